@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::Shares;
 use super::space::KnobSpec;
 use crate::agents::client::Program;
+use crate::suites::miniwob::SplitBy;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -56,6 +57,8 @@ pub struct SuiteSpec {
     /// MiniWoB++: the seed of each family's first page.
     #[serde(default)]
     pub first_page: u32,
+    /// MiniWoB++: whether pages or whole families are split. Pages if left out.
+    pub split_by: Option<SplitBy>,
     /// MCP servers whose tools the agent gets.
     #[serde(default)]
     pub mcp: Vec<McpSpec>,

@@ -46,13 +46,13 @@ impl Shares {
         }
     }
 
-    /// Gives a fixed set of tasks exactly these shares, in the order of their hashes.
-    pub fn deal(self, tasks: &mut [Task]) {
-        tasks.sort_by_cached_key(|task| Digest::of(&task.id));
-        let count = tasks.len() as f64;
-        for (rank, task) in tasks.iter_mut().enumerate() {
-            task.split = Some(self.at((rank as f64 + 0.5) / count));
-        }
+    /// The split of each of a fixed set of names: exactly these shares, in the order of their hashes.
+    pub fn dealt(self, names: &[String]) -> Vec<Split> {
+        let hashes: Vec<_> = names.iter().map(Digest::of).collect();
+        let mut sorted = hashes.clone();
+        sorted.sort();
+        let rank = |hash| sorted.partition_point(|other| other < hash) as f64;
+        hashes.iter().map(|hash| self.at((rank(hash) + 0.5) / names.len() as f64)).collect()
     }
 }
 

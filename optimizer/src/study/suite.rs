@@ -29,10 +29,12 @@ pub(super) async fn load(
             at("suite.path", &problem, "give the task file's path, relative to the study").into()
         );
     }
-    if spec.kind != SuiteKind::Miniwob && (spec.pages.is_some() || !spec.families.is_empty()) {
+    if spec.kind != SuiteKind::Miniwob
+        && (spec.pages.is_some() || spec.split_by.is_some() || !spec.families.is_empty())
+    {
         return Err(at(
             "suite.kind",
-            "only MiniWoB++ has `families` and `pages`",
+            "only MiniWoB++ has `families`, `pages` and `split_by`",
             "remove them, or set `kind: miniwob`",
         )
         .into());
@@ -66,7 +68,13 @@ pub(super) async fn load(
         (SuiteKind::Miniwob, false) => {
             let first = u64::from(spec.first_page);
             let seeds = first..first + u64::from(spec.pages.unwrap_or(10));
-            let suite = MiniWob::new(MiniWob::pages().await?, &spec.families, seeds, spec.split);
+            let suite = MiniWob::new(
+                MiniWob::pages().await?,
+                &spec.families,
+                seeds,
+                spec.split,
+                spec.split_by.unwrap_or_default(),
+            );
             Arc::new(suite.map_err(|fault| source.locate(fault.under("suite")))?)
         }
     };

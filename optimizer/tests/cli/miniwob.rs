@@ -40,6 +40,59 @@ fn a_plan_by_label_solves_a_form_in_one_call_and_a_wrong_one_fails() {
     );
 }
 
+/// Does forms that need more than clicks and typing, from what it is shown alone.
+fn use_the_rarer_actions(conversation: &Conversation) -> Reply {
+    let text = conversation.user_text();
+    let between = |start, end| Some(text.split_once(start)?.1.split_once(end)?.0);
+    let submit = "click button \"Submit\"";
+    Reply::text(if let Some(option) = between("Select ", " from the list") {
+        format!("select \"{option}\" in select\n{submit}")
+    } else if let Some(end) = between("Scroll the textarea to the ", " of") {
+        format!("scroll to {end} of textarea\n{submit}")
+    } else if let Some(number) = between("Select ", " with the spinner") {
+        let number: i32 = number.parse().unwrap();
+        let key = if number < 0 { "Down" } else { "Up" };
+        let press = format!("press {key} in textbox \"Select a value:\"\n");
+        press.repeat(number.unsigned_abs() as usize) + submit
+    } else {
+        submit.into()
+    })
+}
+
+#[test]
+fn select_scroll_and_press_work_and_are_offered_only_where_a_control_takes_them() {
+    let seed = "seed: {tools: {format: lines}, reuse: {mode: full, max_steps: 12}, env: {refer: label}, stop: {max_calls: 1}}";
+    let solved_and_tools = |family| {
+        let server = Server::start(use_the_rarer_actions).unwrap();
+        let result = pages(family, 2, &(served_by(&server) + seed)).json("eval --split all");
+        let system = server.requests()[0].system.clone();
+        let tools = system.lines().skip(1).map(|line| line.split(' ').next().unwrap());
+        format!("{family}: {} with {}", result["solved"], tools.collect::<Vec<_>>().join(", "))
+    };
+    assert_eq!(
+        ["choose-list", "scroll-text-2", "use-spinner", "login-user"].map(solved_and_tools),
+        [
+            "choose-list: 2 with click, type, select",
+            "scroll-text-2: 2 with click, type, scroll",
+            "use-spinner: 2 with click, type, press",
+            "login-user: 0 with click, type",
+        ]
+    );
+}
+
+#[test]
+fn a_split_by_family_keeps_each_family_whole() {
+    let server = Server::start(|_| Reply::text("nothing")).unwrap();
+    let study =
+        "  split_by: family\nseed: {stop: {max_calls: 1}}\n".to_owned() + &served_by(&server);
+    let project = pages("click-button, click-link, click-tab, enter-text, login-user", 2, &study);
+    for split in ["train", "validation"] {
+        assert_eq!(project.json(&format!("eval --split {split}"))["tasks"], 2);
+    }
+    let families = "SELECT count(DISTINCT substr(task_id, 1, instr(task_id, '/'))) FROM trials";
+    assert_eq!(project.sql(families), ["2"]);
+}
+
 #[test]
 fn each_setting_shows_the_same_page_its_own_way() {
     let server = Server::start(|_| Reply::text("nothing")).unwrap();

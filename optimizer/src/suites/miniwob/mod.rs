@@ -1,5 +1,6 @@
 //! MiniWoB++: small web tasks, in a real browser. Nothing here knows one family from another.
 
+mod actions;
 pub mod browser;
 mod trial;
 mod view;
@@ -37,19 +38,30 @@ struct PageId {
     seed: u64,
 }
 
+/// What is dealt into training, validation and test.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SplitBy {
+    /// Each family has pages in every split.
+    #[default]
+    Page,
+    /// Each family is in one split, so the test is on kinds of page that the search never saw.
+    Family,
+}
+
 impl MiniWob {
     /// The folder of pages, fetched on first use.
     pub async fn pages() -> Result<PathBuf, EnvError> {
         Ok(wheel::unpacked("miniwob", VERSION, SHA256).await?.join("miniwob/html/miniwob"))
     }
 
-    /// One task for each family and seed. Each family is split in the same `shares`. With no
-    /// `families`, all are taken.
+    /// One task for each family and seed. With no `families`, all are taken.
     pub fn new(
         folder: PathBuf,
         families: &[String],
         seeds: Range<u64>,
         shares: Shares,
+        split_by: SplitBy,
     ) -> Result<Self, Invalid> {
         let files = folder.read_dir().into_iter().flatten().flatten();
         let mut known: Vec<_> = files
@@ -69,12 +81,20 @@ impl MiniWob {
             ));
         }
         known.retain(|name| families.is_empty() || families.contains(name));
-        let tasks = known.iter().flat_map(|family| {
-            let mut tasks: Vec<_> = seeds.clone().map(|seed| task(family, seed)).collect();
-            shares.deal(&mut tasks);
-            tasks
-        });
-        Ok(Self { tasks: tasks.map(Arc::new).collect(), folder, browser: Mutex::default() })
+        let mut tasks = Vec::new();
+        for (family, of_family) in known.iter().zip(shares.dealt(&known)) {
+            let pages: Vec<_> = seeds.clone().map(|seed| task(family, seed)).collect();
+            let ids: Vec<_> = pages.iter().map(|page| page.id.clone()).collect();
+            for (page, of_page) in pages.into_iter().zip(shares.dealt(&ids)) {
+                tasks.push(Arc::new(match split_by {
+                    SplitBy::Page => Task { split: Some(of_page), ..page },
+                    SplitBy::Family => {
+                        Task { split: Some(of_family), group: Some(family.clone()), ..page }
+                    }
+                }));
+            }
+        }
+        Ok(Self { tasks, folder, browser: Mutex::default() })
     }
 
     /// The running browser, or a new one if it crashed.

@@ -1,14 +1,18 @@
 // Runs in each page before its own scripts: lists what is on it, and acts on it.
 (() => {
   const CHROME = new Set(["query", "reward-display", "sync-task-cover", "click-canvas"]);
+  const NATIVE = "a,button,input,select,textarea";
   const ROLES = { A: "link", BUTTON: "button", SELECT: "select", TEXTAREA: "textarea" };
   const INPUTS = { checkbox: "checkbox", radio: "radio", button: "button", submit: "button" };
+  const KEYS = { Enter: 13, Backspace: 8, ArrowLeft: 37, ArrowUp: 38, ArrowRight: 39, ArrowDown: 40 };
   const SHORT_TIMER_MS = 1000;
 
   const listening = new WeakSet();
+  const keyed = new WeakSet();
   const listen = EventTarget.prototype.addEventListener;
   EventTarget.prototype.addEventListener = function (type, ...rest) {
     if (this instanceof Element && (type === "click" || type === "mousedown")) listening.add(this);
+    if (this instanceof Element && type.startsWith("key")) keyed.add(this);
     return listen.call(this, type, ...rest);
   };
 
@@ -42,12 +46,31 @@
     return !CHROME.has(element.id) && element.checkVisibility({ visibilityProperty: true });
   }
 
+  // A grip that is moved with the keys.
+  const isSlider = (element) =>
+    keyed.has(element) && element.tabIndex >= 0 && !element.matches(NATIVE) && !tidy(element.textContent);
+
+  // What can be done with an element besides a click. Keys that only stand in for one are left out.
+  function actionsOf(element) {
+    const takesText = ["textbox", "textarea"].includes(nativeRole(element));
+    return Object.entries({
+      type: takesText,
+      select: element.tagName === "SELECT",
+      press: (takesText && keyed.has(element)) || isSlider(element),
+      scroll: element.tagName === "TEXTAREA" && element.scrollHeight > element.clientHeight,
+    }).flatMap(([action, isPossible]) => (isPossible ? [action] : []));
+  }
+
+  function nativeRole(element) {
+    return element.tagName === "INPUT" ? (INPUTS[element.type] ?? "textbox") : ROLES[element.tagName];
+  }
+
   function roleOf(element) {
-    if (element.tagName === "INPUT") return INPUTS[element.type] ?? "textbox";
-    if (ROLES[element.tagName]) return ROLES[element.tagName];
+    if (nativeRole(element)) return nativeRole(element);
+    if (isSlider(element)) return "slider";
     const reacts = listening.has(element) || element.onclick || getComputedStyle(element).cursor === "pointer";
-    const wraps = element.tagName === "LABEL" || element.querySelector("a,button,input,select,textarea");
-    const holdsOthers = [...element.querySelectorAll("*")].some((inner) => listening.has(inner));
+    const wraps = element.tagName === "LABEL" || element.querySelector(NATIVE);
+    const holdsOthers = [...element.querySelectorAll("*")].some((inner) => listening.has(inner) || isSlider(inner));
     if (!reacts || wraps || holdsOthers) return null;
     return tidy(element.textContent) ? "link" : "button";
   }
@@ -66,12 +89,14 @@
   function control(element, role, depth) {
     if (!elements.includes(element)) elements.push(element);
     const holdsText = role === "textbox" || role === "textarea" || role === "select";
+    const chosen = element.selectedOptions && [...element.selectedOptions].map((option) => tidy(option.text));
     return {
       depth,
       role,
       number: elements.indexOf(element) + 1,
       name: nameOf(element, role),
-      value: holdsText ? (element.selectedOptions?.[0]?.text ?? element.value) : null,
+      value: holdsText ? (chosen?.join(", ") ?? element.value) : null,
+      actions: actionsOf(element),
       checked: element.checked === true,
       options: [...(element.options ?? [])].map((option) => tidy(option.text)),
     };
@@ -114,6 +139,12 @@
     for (const type of types) element.dispatchEvent(new Kind(type, { bubbles: true, cancelable: true, ...at }));
   }
 
+  // False if the page turns the key down.
+  function keyEvent(element, type, key) {
+    const keyCode = KEYS[key] ?? (/^[a-z0-9 ]$/i.test(key) ? key.toUpperCase().charCodeAt(0) : 0);
+    return element.dispatchEvent(new KeyboardEvent(type, { bubbles: true, cancelable: true, key, keyCode }));
+  }
+
   window.harness = {
     async start(seed) {
       if (window.jQuery) jQuery.fx.off = true;
@@ -122,7 +153,9 @@
       core.EPISODE_MAX_TIME = 2 ** 31 - 1;
       core.startEpisodeReal();
       await until(() => WOB_TASK_READY, 10000);
-      return state();
+      const first = await state();
+      // Hidden controls count, since the tools stay the same for the whole episode.
+      return { ...first, actions: [...new Set([...document.body.querySelectorAll("*")].flatMap(actionsOf))] };
     },
     click(number) {
       const element = elements[number - 1];
@@ -134,11 +167,29 @@
     type(number, text) {
       const element = elements[number - 1];
       element.focus();
-      fire(element, KeyboardEvent, ["keydown"]);
-      const option = [...(element.options ?? [])].find((option) => tidy(option.text) === text);
-      if (option) option.selected = true;
-      else if (!element.readOnly && !element.disabled) element.value = text;
+      const taken = [...text].filter((key) => keyEvent(element, "keydown", key)).join("");
+      if (!element.readOnly && !element.disabled && (taken || !text)) element.value = taken;
       fire(element, KeyboardEvent, ["input", "keyup", "change"]);
+      return state();
+    },
+    select(number, text) {
+      const element = elements[number - 1];
+      element.focus();
+      [...element.options].find((option) => tidy(option.text) === text).selected = true;
+      fire(element, Event, ["input", "change"]);
+      return state();
+    },
+    press(number, name) {
+      const element = elements[number - 1];
+      element.focus();
+      for (const type of ["keydown", "keyup"]) keyEvent(element, type, name in KEYS ? name : `Arrow${name}`);
+      return state();
+    },
+    scroll(number, end) {
+      const element = elements[number - 1];
+      element.scrollTop = end === "top" ? 0 : element.scrollHeight;
+      // The browser's own event waits for the next frame.
+      element.dispatchEvent(new Event("scroll"));
       return state();
     },
   };

@@ -10,6 +10,7 @@ use harness_tuner_core::{Action, Opening, ToolResult, Transcript};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::actions;
 use super::browser::Browser;
 use super::view::{Node, Settings};
 use crate::suites::{Grade, Trial};
@@ -18,6 +19,9 @@ use crate::suites::{Grade, Trial};
 struct State {
     task: String,
     nodes: Vec<Node>,
+    /// At the start: what can be done with the page's controls, shown or not.
+    #[serde(default)]
+    actions: Vec<String>,
     done: bool,
     reward: Option<f64>,
 }
@@ -65,12 +69,22 @@ impl PageTrial {
         let mut named = self.state.nodes.iter().zip(self.settings.handles(&self.state.nodes));
         let (node, _) =
             named.find(|(_, handle)| Some(handle) == wanted).ok_or("there is no such element")?;
-        let number = json!(node.number);
-        match action.text("text").filter(|_| action.tool == "type") {
-            None => Ok(format!("click({number})")),
-            Some(text) if node.takes(text) => Ok(format!("type({number}, {})", json!(text))),
-            Some(_) => Err("that element does not take this text".into()),
+        let tool = action.tool.as_str();
+        if !node.allows(tool) {
+            return Err(format!("`{tool}` does not work on that element"));
         }
+        let argument = match tool {
+            "type" => action.text("text"),
+            "select" => action.text("option"),
+            "press" => action.text("key"),
+            "scroll" => action.text("end"),
+            _ => None,
+        };
+        if tool == "select" && !node.options.iter().any(|option| Some(option.as_str()) == argument)
+        {
+            return Err("that list has no such option".into());
+        }
+        Ok(format!("{tool}({}, {})", json!(node.number), json!(argument)))
     }
 }
 
@@ -78,9 +92,11 @@ impl PageTrial {
 impl Environment for PageTrial {
     async fn open(&mut self) -> Result<Opening, EnvError> {
         self.call(format!("start({})", self.seed)).await?;
+        let mut tools = self.settings.tools();
+        tools.retain(|tool| actions::is_offered(tool, &self.state.actions));
         Ok(Opening {
             task: self.state.task.clone(),
-            tools: self.settings.tools(),
+            tools,
             observation: Some(self.settings.observe(&self.state.nodes)),
             ends_itself: true,
             ..Opening::default()

@@ -6,6 +6,8 @@ use harness_tuner_core::{Observation, Tool};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::actions;
+
 /// A configuration's `env` section.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -46,13 +48,14 @@ pub(super) struct Node {
     pub(super) number: Option<u64>,
     value: Option<String>,
     checked: bool,
-    options: Vec<String>,
+    pub(super) options: Vec<String>,
+    /// The tools that work on it, besides `click`.
+    actions: Vec<String>,
 }
 
 impl Node {
-    pub(super) fn takes(&self, text: &str) -> bool {
-        self.value.is_some()
-            && (self.options.is_empty() || self.options.iter().any(|option| option == text))
+    pub(super) fn allows(&self, tool: &str) -> bool {
+        self.number.is_some() && (tool == "click" || self.actions.iter().any(|name| name == tool))
     }
 
     fn label(&self) -> String {
@@ -83,12 +86,7 @@ impl Settings {
     }
 
     pub(super) fn tools(self) -> Vec<Tool> {
-        let element = ("element", if self.refer == Refer::Number { "integer" } else { "string" });
-        vec![
-            Tool::new("click", "", &[element]).written_as("click {element}"),
-            Tool::new("type", "", &[("text", "string"), element])
-                .written_as("type \"{text}\" into {element}"),
-        ]
+        actions::tools(if self.refer == Refer::Number { "integer" } else { "string" })
     }
 
     /// What the model calls each node: null for those that are not controls.
@@ -112,9 +110,9 @@ impl Settings {
     }
 
     pub(super) fn observe(self, nodes: &[Node]) -> Observation {
-        let (mut lines, mut clickable, mut typable) = (Vec::new(), Vec::new(), Vec::new());
-        for (node, handle) in nodes.iter().zip(self.handles(nodes)) {
-            let line = match (&handle, node.role.as_str(), self.view) {
+        let (mut lines, handles) = (Vec::new(), self.handles(nodes));
+        for (node, handle) in nodes.iter().zip(&handles) {
+            let line = match (handle, node.role.as_str(), self.view) {
                 (Value::String(label), ..) => format!("{label}{}", node.state()),
                 (Value::Number(number), ..) => {
                     format!("[{number}] {}{}", node.label(), node.state())
@@ -124,11 +122,14 @@ impl Settings {
                 _ => continue,
             };
             lines.push(" ".repeat(if self.view == View::Tree { node.depth } else { 0 }) + &line);
-            typable.extend(node.value.is_some().then(|| handle.clone()));
-            clickable.extend(node.number.map(|_| handle));
         }
-        let choices =
-            BTreeMap::from([("click.element".into(), clickable), ("type.element".into(), typable)]);
+        let options = nodes.iter().flat_map(|node| &node.options).map(|option| json!(option));
+        let mut choices = BTreeMap::from([("select.option".into(), options.collect())]);
+        for Tool { name, .. } in self.tools() {
+            let fit = nodes.iter().zip(&handles).filter(|(node, _)| node.allows(&name));
+            choices
+                .insert(format!("{name}.element"), fit.map(|(_, handle)| handle.clone()).collect());
+        }
         Observation { text: lines.join("\n"), choices }
     }
 }

@@ -4,6 +4,7 @@
 //! a configuration and a [`Transcript`] into the next step, with no I/O, and [`Episode`] carries
 //! those steps out against a [`model::Client`] and an [`env::Environment`].
 
+mod capped;
 mod config;
 mod context;
 mod controller;
@@ -26,6 +27,7 @@ mod transcript;
 mod verify;
 pub mod wire;
 
+pub use capped::Capped;
 pub use config::*;
 pub use context::{MASKED, Window, written_file};
 pub use controller::{Controller, Next};

@@ -1,12 +1,13 @@
 //! Prompt templates: strict minijinja, with limits on work and on output.
 
 use std::borrow::Cow;
-use std::io;
 use std::sync::LazyLock;
 
 use minijinja::{Environment, UndefinedBehavior, Value, filters, tests};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
+
+use crate::Capped;
 
 const FUEL: u64 = 100_000;
 const MAX_OUTPUT_BYTES: usize = 8 << 20;
@@ -78,9 +79,9 @@ impl Template {
         environment: &Environment<'_>,
         values: Value,
     ) -> Result<String, TemplateError> {
-        let mut output = Capped(Vec::new());
+        let mut output = Capped::new(MAX_OUTPUT_BYTES);
         environment.template_from_str(&self.0)?.render_captured_to(values, &mut output)?;
-        Ok(String::from_utf8_lossy(&output.0).into_owned())
+        Ok(String::from_utf8_lossy(&output.bytes).into_owned())
     }
 
     /// Fails unless the template parses and uses only these variables.
@@ -106,20 +107,5 @@ impl Template {
         let sample: std::collections::BTreeMap<_, _> =
             known.iter().map(|name| (*name, "text")).collect();
         self.render(Value::from(sample)).map(drop)
-    }
-}
-
-struct Capped(Vec<u8>);
-
-impl io::Write for Capped {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > MAX_OUTPUT_BYTES {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

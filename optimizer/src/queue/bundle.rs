@@ -2,12 +2,12 @@
 //! so that keys which lie beside it stay where they are.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
-use harness_tuner_core::Digest;
 use harness_tuner_core::input::Source;
+use harness_tuner_core::{Capped, Digest};
 use sqlx::PgPool;
 
 use crate::study::Study;
@@ -27,26 +27,8 @@ fn mirrored(path: &Path) -> PathBuf {
     mirrored
 }
 
-struct Capped(Vec<u8>);
-
-impl Write for Capped {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > MAX_BYTES {
-            return Err(io::Error::other(format!(
-                "the study's files are over the limit of {} MiB",
-                MAX_BYTES >> 20
-            )));
-        }
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 pub(super) async fn upload(pool: &PgPool, study: &Study) -> Result<Digest> {
-    let mut archive = tar::Builder::new(Capped(Vec::new()));
+    let mut archive = tar::Builder::new(Capped::new(MAX_BYTES));
     archive.mode(tar::HeaderMode::Deterministic);
     for path in
         study.inputs().iter().map(std::path::absolute).collect::<io::Result<BTreeSet<_>>>()?
@@ -60,7 +42,7 @@ pub(super) async fn upload(pool: &PgPool, study: &Study) -> Result<Digest> {
         added.with_context(|| format!("cannot send {} to the workers", path.display()))?;
     }
     let (archive, file) =
-        (archive.into_inner()?.0, mirrored(&std::path::absolute(&study.source.file)?));
+        (archive.into_inner()?.bytes, mirrored(&std::path::absolute(&study.source.file)?));
     let hash = Digest::of(&(Digest::of_bytes(&archive), &file, &study.source.text));
     sqlx::query("INSERT INTO harness_tuner.bundles VALUES ($1, $2, $3, $4) ON CONFLICT (hash) DO UPDATE SET used_at = now()")
         .bind(hash.as_str())

@@ -2,6 +2,7 @@
 
 mod expansion;
 mod locate;
+mod spaces;
 
 use std::fmt;
 use std::io::Read;
@@ -96,14 +97,20 @@ impl Source {
             let problem = format!("brackets nest more than {} deep", expansion::MAX_BRACKETS);
             return Err(self.error(Some(line), problem, "flatten the value"));
         }
-        expansion::check(&self.text).and_then(|()| serde_yaml::from_str(&self.text)).map_err(
-            |error| {
-                let message = error.to_string();
-                let problem = message.split(" at line ").next().unwrap_or(&message);
-                let line = error.location().map_or(1, |location| location.line());
-                self.error(Some(line), problem, fix_for(problem))
-            },
-        )
+        parse(&self.text).map_err(|(line, problem)| {
+            let is_spacing = |_: &_| {
+                let mended = parse::<T>(&spaces::mended(&self.text));
+                !mended.is_err_and(|(_, remaining)| remaining == problem)
+            };
+            match spaces::nearest(&self.text, line).filter(is_spacing) {
+                Some((line, character)) => self.error(
+                    Some(line),
+                    format!("{character} stands where YAML needs a space"),
+                    "replace it, and any others like it, with plain spaces",
+                ),
+                None => self.error(Some(line), &problem, fix_for(&problem)),
+            }
+        })
     }
 
     pub fn error(
@@ -127,6 +134,15 @@ impl Source {
         let line = prefixes.find_map(|path| locate::line_of(&self.text, path));
         self.error(line, &invalid, &invalid.fix)
     }
+}
+
+/// The error is a line and a problem.
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T, (usize, String)> {
+    expansion::check(text).and_then(|()| serde_yaml::from_str(text)).map_err(|error| {
+        let message = error.to_string();
+        let problem = message.split(" at line ").next().unwrap_or(&message);
+        (error.location().map_or(1, |location| location.line()), problem.into())
+    })
 }
 
 /// Advice for one of serde's messages.

@@ -27,6 +27,24 @@ fn a_faulty_configuration_is_refused_with_its_file_line_and_fix() {
 }
 
 #[test]
+fn a_character_that_only_looks_like_a_space_is_named() {
+    let first_line =
+        |yaml| fault(yaml).lines().next().unwrap().split_once(':').unwrap().1.to_owned();
+    let cases = [
+        ("stop:\n\u{a0}\u{a0}max_calls: 3", "2: a non-breaking space (U+00A0)"),
+        ("stop:\n  max_calls:\u{a0}3\n  max_usd: 1", "2: a non-breaking space (U+00A0)"),
+        ("stop:\n  max_calls: 3\n\tmax_usd: 1", "3: a tab"),
+        ("stop:\n\u{3000}max_calls: 3", "2: the character U+3000"),
+    ];
+    for (yaml, cause) in cases {
+        assert_eq!(first_line(yaml), format!("{cause} stands where YAML needs a space"));
+    }
+    assert!(first_line("{\n\t\"stpo\": {}\n}").starts_with("2: unknown field `stpo`"));
+    let kept = parse("prompt:\n  system: |\n    Note:\u{a0}a\n    \tb").unwrap();
+    assert_eq!(kept.prompt.system.unwrap().0, "Note:\u{a0}a\n\tb");
+}
+
+#[test]
 fn an_empty_file_is_the_empty_configuration() {
     for yaml in ["", "# nothing\n", "{}", "\u{feff}{}\r\n", "prompt:\nstop:\n"] {
         assert_eq!(parse(yaml).unwrap(), Config::default(), "{yaml:?}");

@@ -4,11 +4,11 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::Common;
 use super::eval::{self, Evaluation};
+use super::{Common, tell};
 use crate::report::wording::{count, interval, or_unknown, percent, points, ratio};
 use crate::report::{compare, describe_spent, table};
-use crate::study::space;
+use crate::study::{AgentKind, space};
 
 const MODES: [&str; 4] = ["full", "single_use", "call_anyway", "off"];
 
@@ -46,8 +46,18 @@ pub(super) async fn run(args: Args, common: &Common) -> Result<()> {
             with_reuse(&in_mode("call_anyway"), &[("selector", json!("always"))]),
         ));
     }
+    let is_outside = study.spec.agent.kind != AgentKind::Native;
+    let left_out: Vec<_> = configs
+        .extract_if(.., |(_, config)| is_outside && config["reuse"]["mode"] == "call_anyway")
+        .map(|(name, _)| name)
+        .collect();
+    for name in &left_out {
+        tell(&format!(
+            "The arm `{name}` is left out: this agent runs behind the gateway, which makes no call whose reply it would discard."
+        ));
+    }
     let present = |Evaluation { run, arms, spent }| {
-        let off = &arms[MODES.len() - 1];
+        let off = &arms[configs.iter().take_while(|(name, _)| *name != "off").count()];
         let (mut by_name, mut rows) = (json!({}), Vec::new());
         for ((name, _), arm) in configs.iter().zip(&arms) {
             let against = compare(off, arm, study.objective(), study.cost_unit());
@@ -78,7 +88,10 @@ pub(super) async fn run(args: Args, common: &Common) -> Result<()> {
             run.id,
             describe_spent(&spent)
         );
-        (json!({"run": run.id, "tasks": off.tasks, "arms": by_name, "spent": spent}), text)
+        (
+            json!({"run": run.id, "tasks": off.tasks, "arms": by_name, "left_out": left_out, "spent": spent}),
+            text,
+        )
     };
     args.eval.evaluate("ablate", common, &study, &configs, present).await
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use harness_tuner_core::{Call, Meter, MeterError, Role};
 
 use super::Purse;
-use crate::store::Run;
+use crate::store::{Run, WriteError};
 
 pub(super) struct RunMeter {
     run: Run,
@@ -31,7 +31,7 @@ impl RunMeter {
     }
 }
 
-fn storage(error: sqlx::Error) -> MeterError {
+fn storage(error: WriteError) -> MeterError {
     MeterError::Storage(error.to_string())
 }
 

@@ -25,7 +25,7 @@ impl Cache for Store {
         let insert = sqlx::query("INSERT OR IGNORE INTO responses VALUES (?, ?)")
             .bind(key.as_str())
             .bind(Json(answer));
-        if let Err(error) = insert.execute(&self.pool).await {
+        if let Err(error) = self.writer.commit([insert]).await {
             tracing::warn!("writing the request cache: {error}");
         }
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use harness_tuner_core::{Call, CallStatus, Role, Totals, Usage};
 use serde::Serialize;
 
-use super::{Run, named};
+use super::{Run, WriteError, named};
 use crate::name_of;
 
 /// What a run paid for: physical requests, and rollouts that were started.
@@ -82,13 +82,13 @@ impl Run {
         role: Role,
         tokens: u64,
         usd: f64,
-    ) -> sqlx::Result<i64> {
+    ) -> Result<i64, WriteError> {
         let insert = sqlx::query(
             "INSERT INTO calls (run_id, rollout_id, role, status, reserved_tokens, reserved_usd) VALUES (?, ?, ?, 'sent', ?, ?)",
         );
         let insert =
             insert.bind(&self.id).bind(rollout).bind(name_of(&role)).bind(tokens as i64).bind(usd);
-        Ok(insert.execute(&self.store.pool).await?.last_insert_rowid())
+        self.store.writer.commit([insert]).await
     }
 
     /// Completes the row `id`, or without one writes a whole row.
@@ -97,10 +97,10 @@ impl Run {
         id: Option<i64>,
         rollout: Option<i64>,
         call: &Call,
-    ) -> sqlx::Result<()> {
+    ) -> Result<(), WriteError> {
         let count =
             |pick: fn(Usage) -> u64| call.usage.map(|usage| pick(usage).min(1 << 48) as i64);
-        sqlx::query(
+        let upsert = sqlx::query(
             "INSERT INTO calls (id, run_id, rollout_id, role, status, turn, attempt, input, cached_input, cache_write, output, reasoning, usd, millis, error)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
              ON CONFLICT (id) DO UPDATE
@@ -121,10 +121,8 @@ impl Run {
         .bind(call.reasoning as i64)
         .bind(call.usd)
         .bind(call.millis as i64)
-        .bind(&call.error)
-        .execute(&self.store.pool)
-        .await?;
-        Ok(())
+        .bind(&call.error);
+        self.store.writer.commit([upsert]).await.map(drop)
     }
 
     /// The calls of a rollout, in order. One that never ended counts as broken.

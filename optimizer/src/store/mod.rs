@@ -9,6 +9,7 @@ mod record;
 mod rollouts;
 mod runs;
 mod seal;
+mod writer;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -26,12 +27,15 @@ pub use edits::{Author, Edit};
 pub use record::Record;
 pub use rollouts::Rollout;
 pub use runs::{Run, RunRow, Status};
+pub use writer::WriteError;
+use writer::Writer;
 
 pub(crate) const DATABASE: &str = "harness-tuner.db";
 
 #[derive(Clone)]
 pub struct Store {
     pool: SqlitePool,
+    writer: Writer,
     folder: PathBuf,
 }
 
@@ -85,13 +89,17 @@ impl Store {
             }
             migrated => migrated?,
         }
-        Ok(Self { pool, folder: folder.to_owned() })
+        Ok(Self { writer: Writer::start(pool.clone()), pool, folder: folder.to_owned() })
     }
 
-    /// Takes the write lock at once: one taken midway can fail while another process writes.
     async fn write(&self) -> sqlx::Result<Transaction<'static, Sqlite>> {
-        self.pool.begin_with("BEGIN IMMEDIATE").await
+        begin(&self.pool).await
     }
+}
+
+/// Takes the write lock at once: one taken midway can fail while another process writes.
+async fn begin(pool: &SqlitePool) -> sqlx::Result<Transaction<'static, Sqlite>> {
+    pool.begin_with("BEGIN IMMEDIATE").await
 }
 
 /// Reads back what [`crate::name_of`] wrote.

@@ -7,6 +7,7 @@ use harness_tuner_core::{Digest, Outcome, Totals};
 use sqlx::types::Json;
 
 use super::Run;
+use super::writer::Statement;
 use crate::agents::Graded;
 use crate::name_of;
 
@@ -38,7 +39,7 @@ impl Run {
             "INSERT INTO rollouts (run_id, trial_id, status, kinship) VALUES (?, ?, 'started', ?)",
         );
         let insert = insert.bind(&self.id).bind(trial_id).bind(kinship.map(Digest::as_str));
-        Ok(insert.execute(&self.store.pool).await?.last_insert_rowid())
+        Ok(self.store.writer.commit([insert]).await?)
     }
 
     /// `run_seconds` is how long the whole run has taken so far.
@@ -50,13 +51,11 @@ impl Run {
         millis: u64,
         run_seconds: f64,
     ) -> Result<()> {
-        let mut write = self.store.write().await?;
-        self.write_grade(&mut write, id, graded, cost).await?;
-        let update = sqlx::query("UPDATE rollouts SET status = 'scored', millis = ? WHERE id = ?");
-        update.bind(millis as i64).bind(id).execute(&mut *write).await?;
+        let mut statements = self.grading(id, "scored", graded, cost, millis);
         let update = sqlx::query("UPDATE runs SET seconds = max(seconds, ?) WHERE id = ?");
-        update.bind(run_seconds).bind(&self.id).execute(&mut *write).await?;
-        Ok(write.commit().await?)
+        statements.push(update.bind(run_seconds).bind(&self.id));
+        self.store.writer.commit(statements).await?;
+        Ok(())
     }
 
     /// Records a rollout that was read off `source` instead of being run.
@@ -78,20 +77,24 @@ impl Run {
             .execute(&mut *write)
             .await?
             .last_insert_rowid();
-        self.write_grade(&mut write, id, graded, cost).await?;
+        for statement in self.grading(id, "derived", graded, cost, 0) {
+            statement.execute(&mut *write).await?;
+        }
         Ok(write.commit().await?)
     }
 
-    async fn write_grade(
+    fn grading(
         &self,
-        connection: &mut sqlx::SqliteConnection,
         id: i64,
-        graded: &Graded,
+        status: &str,
+        Graded { grade, outcome }: &Graded,
         cost: Totals,
-    ) -> Result<()> {
-        let Graded { grade, outcome } = graded;
+        millis: u64,
+    ) -> Vec<Statement> {
         let is_known = cost.unknown == 0;
-        sqlx::query("UPDATE rollouts SET score = ?, feedback = ?, stop = ?, model_calls = ?, reused_steps = ?, tokens = ?, usd = ? WHERE id = ?")
+        let update = sqlx::query("UPDATE rollouts SET status = ?, millis = ?, score = ?, feedback = ?, stop = ?, model_calls = ?, reused_steps = ?, tokens = ?, usd = ? WHERE id = ?")
+            .bind(status)
+            .bind(millis as i64)
             .bind(grade.score)
             .bind(&grade.feedback)
             .bind(outcome.as_ref().map(|outcome| name_of(&outcome.stop)))
@@ -99,14 +102,12 @@ impl Run {
             .bind(outcome.as_ref().map_or(0, |outcome| outcome.transcript.certificates().count() as i64))
             .bind(i64::try_from(cost.usage.tokens()).ok().filter(|_| is_known))
             .bind(cost.usd.filter(|_| is_known))
-            .bind(id)
-            .execute(&mut *connection)
-            .await?;
-        if let Some(outcome) = outcome {
+            .bind(id);
+        let transcript = outcome.as_ref().map(|outcome| {
             let insert = sqlx::query("INSERT INTO transcripts VALUES (?, ?, ?)");
-            insert.bind(id).bind(&self.id).bind(Json(outcome)).execute(connection).await?;
-        }
-        Ok(())
+            insert.bind(id).bind(&self.id).bind(Json(outcome))
+        });
+        [update].into_iter().chain(transcript).collect()
     }
 
     /// Ends a rollout that had a fault, or without one was only a probe.
@@ -114,7 +115,7 @@ impl Run {
         let update = sqlx::query(
             "UPDATE rollouts SET status = iif(?1 IS NULL, 'probe', 'fault'), feedback = coalesce(?1, ''), millis = ?2 WHERE id = ?3",
         );
-        update.bind(fault).bind(millis as i64).bind(id).execute(&self.store.pool).await?;
+        self.store.writer.commit([update.bind(fault).bind(millis as i64).bind(id)]).await?;
         Ok(())
     }
 

@@ -138,12 +138,9 @@ impl Run {
 
     /// Records how the run ended, and seals its rows.
     pub async fn end(&self, status: Status, seconds: f64) -> Result<()> {
-        sqlx::query("UPDATE runs SET status = ?, seconds = ? WHERE id = ?")
-            .bind(status)
-            .bind(seconds)
-            .bind(&self.id)
-            .execute(&self.store.pool)
-            .await?;
+        let update = sqlx::query("UPDATE runs SET status = ?, seconds = ? WHERE id = ?");
+        // Through the writer, so that the last writes of rollouts that were cut off are sealed too.
+        self.store.writer.commit([update.bind(status).bind(seconds).bind(&self.id)]).await?;
         self.seal().await
     }
 

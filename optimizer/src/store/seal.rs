@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use futures::TryStreamExt;
 use harness_tuner_core::Digest;
 use sqlx::types::Json;
-use sqlx::{AssertSqlSafe, Row};
+use sqlx::{AssertSqlSafe, Row, TypeInfo, ValueRef};
 
 use super::Run;
 
@@ -85,9 +85,11 @@ impl Run {
             let mut chain = no_rows();
             while let Some(row) = rows.try_next().await? {
                 // A REAL goes by its bits, since SQLite's way of printing one has changed before.
-                let cell = |index| match row.try_get::<Option<f64>, _>(index) {
-                    Ok(real) => Ok(real.map(|real| real.to_bits().to_string())),
-                    Err(_) => row.try_get_unchecked::<Option<String>, _>(index),
+                let cell = |index| match row.try_get_raw(index)?.type_info().name() {
+                    "REAL" => row
+                        .try_get(index)
+                        .map(|real: Option<f64>| Some(real?.to_bits().to_string())),
+                    _ => row.try_get_unchecked::<Option<String>, _>(index),
                 };
                 let cells = (0..row.len()).map(cell).collect::<sqlx::Result<Vec<_>>>()?;
                 chain = Digest::of_bytes(&serde_json::to_vec(&(chain, cells))?);

@@ -15,8 +15,8 @@ use apalis_postgres::{Config, PostgresStorage};
 use harness_tuner_core::{Call, Digest, MeterError, Role};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sqlx::PgPool;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{Executor, PgPool};
 
 pub use remote::Remote;
 pub use worker::work;
@@ -86,7 +86,13 @@ impl Connection {
         let pool = PgPoolOptions::new()
             .max_connections(4)
             .test_before_acquire(false)
-            .acquire_timeout(Duration::from_secs(10));
+            .acquire_timeout(Duration::from_secs(10))
+            // The record is the run's, and it asks again for what a crash loses here.
+            .after_connect(|connection, _| {
+                Box::pin(async {
+                    connection.execute("SET synchronous_commit = off").await.map(drop)
+                })
+            });
         let pool = pool
             .connect_with(options.application_name(&name))
             .await

@@ -24,21 +24,31 @@ OK = "HTTP/1.1 200 OK\r\ncontent-type: "
 WHOLE = f"{OK}application/json\r\ncontent-length: {len(REPLY)}\r\n\r\n{REPLY}".encode()
 OPEN = f"{OK}text/event-stream\r\n\r\ndata: {CHUNK}\n\n".encode()
 LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
+MAX_HEAD_BYTES = 4096
 
 
-class Connection(asyncio.Protocol):
+class Connection(asyncio.BufferedProtocol):
+    """Keeps a request's head, and only counts the bytes of its body."""
+
+    buffer = memoryview(bytearray(1 << 18))
+
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.Transport)
         self.transport = transport
-        self.received = bytearray()
+        self.head, self.received = b"", 0
 
-    def data_received(self, data: bytes) -> None:
-        self.received += data
-        end = self.received.find(b"\r\n\r\n")
-        length = LENGTH.search(self.received, 0, end)
-        if length and len(self.received) >= end + 4 + int(length[1]):
-            self.transport.write(OPEN if self.received.find(b"event-stream", 0, end) > 0 else WHOLE)
-            self.received = bytearray()
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self.buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        if self.received < MAX_HEAD_BYTES:
+            self.head += self.buffer[: min(nbytes, MAX_HEAD_BYTES)]
+        self.received += nbytes
+        end = self.head.find(b"\r\n\r\n")
+        length = LENGTH.search(self.head, 0, end)
+        if length and self.received >= end + 4 + int(length[1]):
+            self.transport.write(OPEN if self.head.find(b"event-stream", 0, end) > 0 else WHOLE)
+            self.head, self.received = b"", 0
 
 
 async def main() -> None:

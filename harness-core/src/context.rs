@@ -21,7 +21,7 @@ pub(crate) struct TurnView<'a> {
     /// Shorter arguments for each intent whose file was written again.
     pub(crate) shortened: Vec<Option<Action>>,
     /// The result of each intent. The reused steps are folded into the last.
-    pub(crate) results: Vec<String>,
+    pub(crate) results: Vec<Cow<'a, str>>,
 }
 
 pub(crate) struct View<'a> {
@@ -90,25 +90,26 @@ impl Context {
         (count - summarised > after).then(|| count - after.div_ceil(2))
     }
 
-    pub(crate) fn results(&self, turn: &Turn, masked: bool) -> Vec<String> {
-        let show = |step: &Step| match self.clip_chars {
-            Some(max) => clip(&step.result.shown(), max).into_owned(),
-            None => step.result.shown(),
-        };
+    fn clipped<'a>(&self, text: Cow<'a, str>) -> Cow<'a, str> {
+        match self.clip_chars.map(|max| clip(&text, max)) {
+            Some(Cow::Owned(shorter)) => shorter.into(),
+            _ => text,
+        }
+    }
+
+    pub(crate) fn results<'a>(&self, turn: &'a Turn, masked: bool) -> Vec<Cow<'a, str>> {
+        let show = |step: &'a Step| self.clipped(step.result.shown());
         let mut results: Vec<_> = turn.steps.iter().take(turn.intents.len()).map(show).collect();
-        if let Some(last) = results.last_mut() {
-            let reused = turn
-                .reused_steps()
-                .iter()
-                .map(|step| join([format!("[then ran: {}]", step.action), show(step)], "\n"));
-            let finished =
-                turn.finish.iter().map(|finish| format!("[then replied: {}]", finish.reply));
-            let state = turn.observation().map(|observation| match self.clip_chars {
-                Some(max) => clip(&observation.text, max).into_owned(),
-                None => observation.text.clone(),
-            });
-            *last =
-                join([last.clone()].into_iter().chain(reused).chain(finished).chain(state), "\n");
+        let reused = turn
+            .reused_steps()
+            .iter()
+            .flat_map(|step| [format!("[then ran: {}]", step.action).into(), show(step)]);
+        let finished =
+            turn.finish.iter().map(|finish| format!("[then replied: {}]", finish.reply).into());
+        let state = turn.observation().map(|seen| self.clipped(Cow::from(&seen.text)));
+        let mut folded = reused.chain(finished).chain(state).peekable();
+        if let Some(last) = results.last_mut().filter(|_| folded.peek().is_some()) {
+            *last = join([std::mem::take(last)].into_iter().chain(folded), "\n").into();
         }
         if masked {
             results

@@ -1,5 +1,7 @@
 //! Building the request that a model is sent.
 
+use std::borrow::Cow;
+
 use minijinja::context;
 use serde_json::json;
 
@@ -144,7 +146,7 @@ impl Prompter<'_> {
         messages.push(Message::Assistant(reply));
         for result in &view.results {
             let text = self.result(result)?;
-            let text = if text.is_empty() { "ok".into() } else { text };
+            let text = if text.is_empty() { "ok".into() } else { text.into_owned() };
             messages.push(match call_ids.next() {
                 Some(call_id) => Message::Result { call_id, text },
                 None => Message::User(text),
@@ -154,11 +156,11 @@ impl Prompter<'_> {
         Ok(())
     }
 
-    pub(crate) fn result(&self, result: &str) -> Result<String, TemplateError> {
+    pub(crate) fn result<'t>(&self, result: &'t str) -> Result<Cow<'t, str>, TemplateError> {
         match &self.config.prompt.result {
-            Some(template) => {
-                template.render(context! { result, task => &self.transcript.opening.task })
-            }
+            Some(template) => template
+                .render(context! { result, task => &self.transcript.opening.task })
+                .map(Cow::from),
             None => Ok(result.into()),
         }
     }

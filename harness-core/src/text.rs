@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 /// Keeps the start and the end of `text`, `max_chars` in all, and says how much lay between.
 pub fn clip(text: &str, max_chars: usize) -> Cow<'_, str> {
-    let length = text.chars().count();
+    let length = if text.len() <= max_chars { 0 } else { text.chars().count() };
     if length <= max_chars {
         return Cow::Borrowed(text);
     }

@@ -1,5 +1,6 @@
 //! Tools, the actions that call them, and their results.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::LazyLock;
@@ -183,12 +184,14 @@ impl ToolResult {
     }
 
     /// The result as a model reads it. The status comes first, where output cannot imitate it.
-    pub fn shown(&self) -> String {
+    pub fn shown(&self) -> Cow<'_, str> {
         match (&self.verbatim, self.exit_code, self.ok) {
-            (Some(text), _, _) => text.clone(),
-            (None, Some(code), _) => text::join([&format!("exit {code}"), &self.output], "\n"),
-            (None, None, Some(false)) => format!("error: {}", self.output),
-            (None, None, _) => self.output.clone(),
+            (Some(text), _, _) => text.into(),
+            (None, Some(code), _) => {
+                text::join([&format!("exit {code}"), &self.output], "\n").into()
+            }
+            (None, None, Some(false)) => format!("error: {}", self.output).into(),
+            (None, None, _) => Cow::from(&self.output),
         }
     }
 }

@@ -1,6 +1,9 @@
 use std::process::ExitCode;
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    harness_tuner::cli::main().await
+/// The system's allocator took over a quarter of the gateway's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    harness_tuner::cli::main()
 }

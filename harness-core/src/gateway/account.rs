@@ -108,6 +108,7 @@ struct Account {
 impl Witness for Account {
     fn ended(self, ending: Ending) {
         let Self { exchange, role, ticket, asker, started } = self;
+        let price = exchange.price();
         let Exchange {
             gateway,
             codec,
@@ -127,7 +128,6 @@ impl Witness for Account {
         let usage = billed
             .map(|billed| billed.usage)
             .or((status == CallStatus::Refused).then(Usage::default));
-        let price = gateway.options.price.or(standing.policy.price(&entry.model));
         let call = Call {
             role,
             turn: turns,
@@ -145,7 +145,8 @@ impl Witness for Account {
             reply.as_ref().filter(|_| role == Role::Task && entry.treatment != Treatment::Side);
         if let Some(reply) = turn {
             standing.spend(&call);
-            gateway.memory.keep_standing(&conversation, turns + 1, reply, standing);
+            standing.turns = turns + 1;
+            gateway.memory.keep_standing(&conversation, reply, standing);
             entry.shadow = predicted
                 .map(|(rule, then)| Prediction { rule, matched: is_made_by(&then, reply) });
         }

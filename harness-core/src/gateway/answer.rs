@@ -4,6 +4,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
+use super::estimate::BYTES_PER_TOKEN;
 use super::exchange::Exchange;
 use super::history::{History, certified};
 use super::mark::Mark;
@@ -16,7 +17,6 @@ use crate::wire::string;
 use crate::{Action, Digest, Next, Selection, StopReason, ToolResult};
 
 const CHECK_PASSED: &str = "The check passes.";
-const BYTES_PER_TOKEN: usize = 4;
 
 impl Exchange {
     /// The gateway's own response, if the step calls for one.

@@ -47,7 +47,7 @@ impl Editor<'_> {
         self.task(body, view.skipped)?;
 
         let invited = tools::offer(body, self.declarations, &offer.declared_tools());
-        let original = self.history.system.map_or("", |item| &item.text);
+        let original = self.history.system_text();
         let system = if invited {
             self.prompter.system(original)?
         } else {
@@ -119,9 +119,9 @@ impl Editor<'_> {
     }
 }
 
-fn replace(body: &mut Value, item: &Item, text: String) {
-    if text != item.text {
-        item.set_text(body, text);
+fn replace(body: &mut Value, item: &Item, text: impl AsRef<str> + Into<String>) {
+    if text.as_ref() != item.text {
+        item.set_text(body, text.into());
     }
 }
 

@@ -14,7 +14,7 @@ use super::upstream::Outgoing;
 use super::{Entry, Gateway, Treatment, tools};
 use crate::graph::Move;
 use crate::wire::{Codec, string};
-use crate::{Digest, Role, Tool};
+use crate::{Digest, Price, Role, Tool};
 
 /// The headers in which Codex and dsh name a conversation.
 const ID_HEADERS: [&str; 2] = ["thread-id", DSH_SESSION];
@@ -76,9 +76,12 @@ impl Exchange {
         let id = ID_HEADERS.iter().find_map(|name| self.outgoing.header(name));
         self.conversation = Digest::of_bytes(id.unwrap_or(history.task_text()).as_bytes());
         self.turns = history.turns.len();
-        let latest = history.turns.last();
-        let known = latest
-            .and_then(|span| memory.standing(&self.conversation, self.turns, &span.own.reply()));
+        // The latest turns may have gone through another replica.
+        let depth = if self.standing.policy.limits_spending() { self.turns } else { 1 };
+        let known =
+            history.turns.iter().enumerate().rev().take(depth).find_map(|(before, span)| {
+                memory.standing(&self.conversation, before + 1, &span.own.reply())
+            });
         let marked = history.marks().next_back().map(|mark| mark.version.as_str());
         self.standing = known.unwrap_or_else(|| Standing::new(memory.policy(marked)));
         if marked.is_some() {
@@ -113,6 +116,10 @@ impl Exchange {
         } else {
             Treatment::Applied
         }
+    }
+
+    pub(super) fn price(&self) -> Option<Price> {
+        self.gateway.options.price.or(self.standing.policy.price(&self.entry.model))
     }
 
     /// An error that the client will not retry. mini-swe-agent retries a 400, and Codex a 403.

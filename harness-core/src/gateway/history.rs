@@ -1,6 +1,6 @@
 //! A request's history, sorted into the model's turns and ours, and rebuilt as a transcript.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::mark::Mark;
 use crate::graph::{Basis, Certificate};
@@ -35,7 +35,7 @@ pub(super) struct Span<'a> {
 #[derive(Default)]
 pub(super) struct Round<'a> {
     pub(super) reply: Vec<&'a Item>,
-    pub(super) results: HashMap<&'a str, &'a Item>,
+    pub(super) results: BTreeMap<&'a str, &'a Item>,
     pub(super) added: Vec<&'a Item>,
 }
 
@@ -88,6 +88,10 @@ impl<'a> History<'a> {
         self.task.map_or("", |item| &item.text)
     }
 
+    pub(super) fn system_text(&self) -> &str {
+        self.system.map_or("", |item| &item.text)
+    }
+
     /// Only the latest turn is read in full, and certificates only name their node: that is all
     /// that the next step depends on. [`certified`] fills in the rest.
     pub(super) fn transcript(
@@ -97,12 +101,11 @@ impl<'a> History<'a> {
         formats: &HashMap<String, ResultFormat>,
         reads_old_results: bool,
     ) -> Transcript {
-        let unread = HashMap::new();
         let mut transcript = Transcript::new(opening);
         for (position, span) in self.turns.iter().enumerate() {
             let is_latest = position + 1 == self.turns.len();
             let is_read = reads_old_results || is_latest || !span.reused.is_empty();
-            let formats = if is_read { formats } else { &unread };
+            let formats = is_read.then_some(formats);
             let reply = span.own.reply();
             let mut turn = if is_latest { controller.read(reply) } else { controller.skim(reply) };
             let steps = span.own.calls().zip(&turn.intents);
@@ -174,16 +177,23 @@ impl<'a> Round<'a> {
         }
     }
 
+    /// Without `formats` the result is only kept, and not read.
     fn step(
         &self,
         call: &ToolCall,
         action: Action,
-        formats: &HashMap<String, ResultFormat>,
+        formats: Option<&HashMap<String, ResultFormat>>,
     ) -> Step {
-        let mut result = match (self.results.get(call.id.as_str()), formats.get(&call.name)) {
-            (Some(Item { kind, text, .. }), format) => {
+        let mut result = match (self.results.get(call.id.as_str()), formats) {
+            (Some(Item { kind, text, .. }), Some(formats)) => {
                 let is_error = matches!(kind, Kind::Result { is_error: true, .. });
-                format.unwrap_or(&ResultFormat::UNKNOWN).read(text.clone(), is_error)
+                formats
+                    .get(&call.name)
+                    .unwrap_or(&ResultFormat::UNKNOWN)
+                    .read(text.clone(), is_error)
+            }
+            (Some(item), None) => {
+                ToolResult { verbatim: Some(item.text.clone()), ..ToolResult::default() }
             }
             (None, _) => ToolResult { running: true, ..ToolResult::default() },
         };

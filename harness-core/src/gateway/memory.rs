@@ -7,7 +7,7 @@ use hashlink::LruCache;
 
 use super::Policy;
 use crate::model::Reply;
-use crate::{Call, Digest, Progress, Totals};
+use crate::{Call, Digest, Price, Progress, Totals, Usage};
 
 const MAX_POLICIES: usize = 64;
 const MAX_STANDINGS: usize = 100_000;
@@ -25,13 +25,15 @@ pub(super) struct Memory {
 #[derive(Clone)]
 pub(super) struct Standing {
     pub(super) policy: Arc<Policy>,
+    /// How many of the model's turns are in `totals`.
+    pub(super) turns: usize,
     totals: Totals,
     started: Instant,
 }
 
 impl Standing {
     pub(super) fn new(policy: Arc<Policy>) -> Self {
-        Self { policy, totals: Totals::default(), started: Instant::now() }
+        Self { policy, turns: 0, totals: Totals::default(), started: Instant::now() }
     }
 
     pub(super) fn progress(&self) -> Progress {
@@ -40,6 +42,17 @@ impl Standing {
 
     pub(super) fn spend(&mut self, call: &Call) {
         self.totals.add(call);
+    }
+
+    /// Counts the turns that this process did not see, given an estimate for each of all.
+    pub(super) fn catch_up(&mut self, estimates: &[Usage], price: Option<Price>) {
+        for &usage in estimates.iter().skip(self.turns) {
+            self.totals.usage += usage;
+            if let Some(price) = price {
+                *self.totals.usd.get_or_insert(0.0) += price.usd(usage);
+            }
+        }
+        self.turns = estimates.len();
     }
 }
 
@@ -89,14 +102,8 @@ impl Memory {
         lock(&self.standings).get(&key).cloned()
     }
 
-    pub(super) fn keep_standing(
-        &self,
-        conversation: &Digest,
-        turns: usize,
-        reply: &Reply,
-        standing: Standing,
-    ) {
-        let key = key(conversation, turns, reply);
+    pub(super) fn keep_standing(&self, conversation: &Digest, reply: &Reply, standing: Standing) {
+        let key = key(conversation, standing.turns, reply);
         lock(&self.standings).insert(key, standing);
     }
 

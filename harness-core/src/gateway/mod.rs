@@ -8,6 +8,7 @@ mod answer;
 mod books;
 mod consult;
 mod edit;
+mod estimate;
 mod exchange;
 mod history;
 mod listen;

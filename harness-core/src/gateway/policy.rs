@@ -59,6 +59,12 @@ impl Policy {
                 || rules.any(|rule| rule.then.tool.is_none() || rule.after.public_check.is_some()))
     }
 
+    /// Whether a stop rule reads what a conversation has cost, which its history does not show.
+    pub(super) fn limits_spending(&self) -> bool {
+        let stop = &self.config.stop;
+        stop.max_tokens.is_some() || stop.max_usd.or(stop.max_seconds).is_some()
+    }
+
     /// Says why the configuration does not hold for a request, if it does not.
     pub(super) fn mismatch(&self, user_agent: &str, model: &str, tools: &[Tool]) -> Option<String> {
         let tuned = self.tuned_with.as_ref()?;

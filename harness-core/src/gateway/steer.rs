@@ -11,7 +11,7 @@ use super::exchange::{DSH_SESSION, Exchange};
 use super::history::History;
 use super::serve::refusal;
 use super::tools::{self, Declaration};
-use super::{Event, Treatment};
+use super::{Event, Treatment, estimate};
 use crate::graph::{Certificate, Move, NodeId};
 use crate::{
     Action, Config, Controller, Next, Opening, ResultFormat, StopReason, Tool, Transcript,
@@ -51,6 +51,11 @@ impl Exchange {
         let config = if is_applied { &policy.config } else { &untouched };
         let mut scene = self.scene(config, history, tools, declarations);
         if is_applied {
+            if policy.limits_spending() && self.standing.turns < self.turns {
+                let prompter = scene.controller.prompter(&scene.transcript);
+                let estimates = estimate::usage_by_turn(&prompter, history.system_text());
+                self.standing.catch_up(&estimates, self.price());
+            }
             self.recall_summary(config, &mut scene.transcript);
             let next = self.settle(&mut scene).await;
             self.gateway.books.tell(|| Event::Seen(scene.transcript.clone().into()));

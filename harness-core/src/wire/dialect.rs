@@ -77,7 +77,7 @@ pub(crate) const FREE_FORM: &str = "input";
 impl Item {
     /// An item whose content is the field `key` of what stands `at`.
     pub(super) fn new(kind: Kind, at: &str, key: &str, text: String) -> Self {
-        Self { kind, at: at.into(), content_at: format!("{at}/{key}"), text }
+        Self { kind, at: at.into(), content_at: [at, "/", key].concat(), text }
     }
 
     pub(crate) fn remove(&self, body: &mut Value) {

@@ -52,6 +52,11 @@ impl Agent {
     /// Makes one request, and runs what it is told to.
     pub(crate) async fn step(&mut self, url: &str) -> Reply {
         let reply = self.ask(url).await.unwrap();
+        self.follow(&reply);
+        reply
+    }
+
+    pub(crate) fn follow(&mut self, reply: &Reply) {
         self.request.messages.push(Message::Assistant(reply.clone()));
         for call in &reply.calls {
             let arguments: Value = serde_json::from_str(&call.arguments).unwrap();
@@ -61,7 +66,6 @@ impl Agent {
                 .messages
                 .push(Message::Result { call_id: call.id.clone(), text: result_of(command) });
         }
-        reply
     }
 
     /// Returns the final reply.

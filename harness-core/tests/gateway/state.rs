@@ -1,9 +1,12 @@
 //! Retries, replicas, reloads, and conversations side by side.
 
+use std::sync::Arc;
+
 use futures::future::join_all;
+use harness_tuner_core::Price;
 use harness_tuner_core::model::Message;
-use harness_tuner_replay::Reply;
-use serde_json::json;
+use harness_tuner_replay::{Reply, Server};
+use serde_json::{Value, json};
 
 use crate::agent::{Agent, result_of};
 use crate::rig::{Rig, bash, policy, rule, write_then_report};
@@ -44,6 +47,46 @@ async fn each_conversation_has_its_own_limit() {
         agent.step(&rig.url).await;
     }
     assert_eq!(rig.provider.totals().calls, 10);
+}
+
+/// How many calls a conversation gets when its requests go to `replicas` gateways in turn.
+async fn calls_until_the_limit(config: &Value, replicas: usize) -> usize {
+    let command = "cat notes.txt and look at each of the files that they name; ".repeat(10);
+    let provider = Arc::new(Server::start(move |_| bash(&command)).unwrap());
+    let price = Price { input: 1.0, cached_input: None, cache_write: None, output: 5.0 };
+    let start = |_| {
+        Rig::with(policy(config.clone()), provider.clone(), |options| options.price = Some(price))
+    };
+    let mut agent = Agent::chat();
+    let rigs: Vec<_> = (0..replicas).map(start).collect();
+    for rig in rigs.iter().cycle().take(20) {
+        match agent.ask(&rig.url).await {
+            Ok(reply) => agent.follow(&reply),
+            Err(error) => {
+                assert!(error.to_string().contains("has met the limit"), "{error}");
+                break;
+            }
+        }
+    }
+    agent.ran.len()
+}
+
+#[tokio::test]
+async fn limits_on_spending_hold_across_restarts_and_replicas() {
+    let configs = [
+        json!({"stop": {"max_tokens": 8000}}),
+        json!({"stop": {"max_usd": 0.012}}),
+        json!({"stop": {"max_tokens": 4000}, "context": {"keep_last": 2, "clip_chars": 100}}),
+    ];
+    for config in &configs {
+        let alone = calls_until_the_limit(config, 1).await;
+        assert!((5..12).contains(&alone), "{config}: {alone}");
+        // With 20, each request meets a gateway that has just started.
+        for replicas in [2, 20] {
+            let shared = calls_until_the_limit(config, replicas).await;
+            assert!(shared.abs_diff(alone) <= 1, "{config}: {shared} calls against {alone}");
+        }
+    }
 }
 
 #[tokio::test]

@@ -149,6 +149,7 @@ pub fn tell(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
+#[tokio::main]
 pub async fn main() -> ExitCode {
     let Cli { command, common } = Cli::parse();
     let filter = EnvFilter::try_from_env("HARNESS_TUNER_LOG")

@@ -11,8 +11,9 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
+      - run: sudo apt-get update && sudo apt-get install -y bubblewrap
       # The sandbox needs user namespaces, which Ubuntu 24.04 keeps from ordinary programs.
-      - run: sudo apt-get install -y bubblewrap && sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo install --locked --no-default-features --git "$SOURCE" harness-tuner
         env: {SOURCE: "${{ vars.HARNESS_TUNER_GIT }}"}
       # With the earlier runs, this one can resume or reuse them, and count the test's openings.

@@ -115,6 +115,7 @@ def refusals(tuner: str) -> None:
 
 def workers(tuner: str, queue: str, counts: list[int]) -> None:
     """Rollouts of half a second, on workers that each take one at a time."""
+    took = {}
     for count in counts:
         command = [tuner, "worker", "--queue", queue, "--jobs", "1"]
         environment = os.environ | {"PAUSE": "0.5"}
@@ -127,7 +128,10 @@ def workers(tuner: str, queue: str, counts: list[int]) -> None:
             for worker in running:
                 worker.terminate()
         rollouts, seconds = result["spent"]["rollouts"], result["seconds"]
-        print(f"{count} workers: {rollouts} rollouts in {seconds:.0f} s", flush=True)
+        took[count], frozen = seconds, result["search"]["winner"]["config"][:12]
+        print(f"{count} workers: {rollouts} rollouts in {seconds:.1f} s, froze {frozen}", flush=True)
+    for count in took.keys() - {1} if 1 in took else ():
+        print(f"{count} workers are {took[1] / took[count]:.2f}x as fast as one")
 
 
 def scale(tuner: str) -> None:

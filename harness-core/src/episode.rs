@@ -102,6 +102,8 @@ impl Episode<'_> {
             let progress =
                 Progress { totals: ledger.totals(), seconds: started.elapsed().as_secs_f64() };
             match controller.next(transcript, progress) {
+                Next::Stop(StopReason::Finished | StopReason::PublicCheckPassed)
+                    if transcript.follow_up() => {}
                 Next::Stop(reason) => return Ok(reason),
                 Next::Ask
                     if self.config.stop.max_calls.is_none() && ledger.turn >= DEFAULT_MAX_CALLS =>

@@ -17,6 +17,9 @@ pub struct Opening {
     /// The check that the agent may run itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub public_check: Option<Action>,
+    /// What the user will say after each final reply, which the model is not shown before.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub follow_ups: Vec<String>,
     /// The environment says when the task is over, so the model is offered no way to finish.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ends_itself: bool,
@@ -161,6 +164,13 @@ impl Transcript {
     /// Changes the latest step of the current turn.
     pub fn amend_step(&mut self, change: impl FnOnce(&mut Step)) {
         self.turns.last_mut().and_then(|turn| turn.steps.last_mut()).map(change);
+    }
+
+    /// Has the user say the next of the opening's follow-ups. False if there is none left.
+    pub fn follow_up(&mut self) -> bool {
+        let said = self.turns.iter().filter(|turn| turn.follow_up.is_some()).count();
+        let next = self.opening.follow_ups.get(said).zip(self.turns.last_mut());
+        next.map(|(text, turn)| turn.follow_up = Some(text.clone())).is_some()
     }
 
     /// Ends the current turn with a final reply.

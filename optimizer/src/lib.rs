@@ -5,6 +5,7 @@ pub mod agents;
 pub mod audit;
 pub mod cli;
 pub mod dispatch;
+mod harvest;
 #[cfg(feature = "queue")]
 pub mod queue;
 pub mod report;

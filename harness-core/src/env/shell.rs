@@ -18,16 +18,22 @@ pub struct Shell {
     workspace: Workspace,
     task: String,
     public_check: Option<Action>,
+    follow_ups: Vec<String>,
 }
 
 impl Shell {
     pub fn new(sandbox: Sandbox, workspace: Workspace, task: impl Into<String>) -> Self {
-        Self { sandbox, workspace, task: task.into(), public_check: None }
+        Self { sandbox, workspace, task: task.into(), public_check: None, follow_ups: Vec::new() }
     }
 
     /// Names the command by which the agent can check its own work.
     pub fn with_public_check(self, command: Option<&str>) -> Self {
         Self { public_check: command.map(Self::action), ..self }
+    }
+
+    /// Gives what the user says after each final reply.
+    pub fn with_follow_ups(self, follow_ups: Vec<String>) -> Self {
+        Self { follow_ups, ..self }
     }
 
     pub fn tool() -> Tool {
@@ -67,6 +73,7 @@ impl Environment for Shell {
             task: self.task.clone(),
             tools: vec![Self::tool()],
             public_check: self.public_check.clone(),
+            follow_ups: self.follow_ups.clone(),
             ..Opening::default()
         })
     }

@@ -72,6 +72,9 @@ impl Exchange {
     /// Holds a tenant to its model and its budget.
     async fn reserve(&mut self, body: &mut Value, role: Role) -> Result<Option<i64>, String> {
         let Some(Tenant { model, .. }) = &self.gateway.options.tenant else { return Ok(None) };
+        if role == Role::Task && self.entry.treatment == Treatment::Applied {
+            self.gateway.books.tell(|| Event::Sending(self.outgoing.body.clone()));
+        }
         if self.entry.model != model.name() {
             return Err(format!("a rollout can only call its model, {}", model.name()));
         }

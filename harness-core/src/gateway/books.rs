@@ -74,6 +74,8 @@ pub struct Prediction {
 /// What the gateway of a rollout tells its owner.
 #[derive(Debug)]
 pub enum Event {
+    /// The body of a turn's request, as it would go to the provider.
+    Sending(axum::body::Bytes),
     /// A request waits for leave to spend this much.
     Reserve {
         role: Role,

@@ -16,6 +16,11 @@ use crate::{
 const CLIENT_CONTEXT: [&str; 4] =
     ["<environment_context>", "<user_instructions>", "<system-reminder>", "# AGENTS.md"];
 
+/// Whether a message in the user's name is context that the client wrote.
+pub fn is_client_context(text: &str) -> bool {
+    CLIENT_CONTEXT.iter().any(|start| text.starts_with(start))
+}
+
 #[derive(Default)]
 pub(super) struct History<'a> {
     pub(super) system: Option<&'a Item>,
@@ -62,8 +67,7 @@ impl<'a> History<'a> {
             .iter()
             .copied()
             .filter(|item| matches!(item.kind, Kind::User) && !item.text.is_empty());
-        let is_task =
-            |item: &&Item| !CLIENT_CONTEXT.iter().any(|start| item.text.starts_with(start));
+        let is_task = |item: &&Item| !is_client_context(&item.text);
         let mut history = Self {
             task: said.clone().find(is_task).or(said.next_back()),
             system: head.into_iter().find(|item| matches!(item.kind, Kind::System)),

@@ -28,7 +28,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use self::books::Books;
 pub use self::books::{Entry, Event, Prediction, Treatment};
-pub use self::history::certified;
+pub use self::history::{certified, is_client_context};
 pub use self::listen::listen;
 use self::memory::Memory;
 pub use self::policy::Policy;

@@ -92,7 +92,7 @@ pub fn on_result(source: &str, result: &ToolResult) -> Truth {
     evaluate(source, "result", &known)
 }
 
-pub(crate) fn evaluate(source: &str, variable: &str, value: &serde_json::Value) -> Truth {
+pub fn evaluate(source: &str, variable: &str, value: &serde_json::Value) -> Truth {
     if check(source, variable).is_err() {
         return Truth::Unknown;
     }

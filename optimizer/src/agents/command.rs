@@ -1,7 +1,6 @@
 //! Any program as an agent: one process is one rollout, and it grades itself.
 
 use std::path::PathBuf;
-use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -9,14 +8,11 @@ use harness_tuner_core::process::Supervised;
 use harness_tuner_core::{Call, CallStatus, Ledger, Price, Role, Usage, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::Command;
 
+use super::own::{converse, spawn};
 use super::{Agent, Fault, Graded, Job};
 use crate::study::{AgentSpec, Study};
 use crate::suites::Grade;
-
-const MAX_OUTPUT_BYTES: u64 = 8 << 20;
 
 pub(super) struct Program {
     spec: AgentSpec,
@@ -59,23 +55,9 @@ impl Program {
     pub(super) fn new(study: &Study) -> Self {
         Self {
             spec: study.spec.agent.clone(),
-            folder: study.folder.join("."),
+            folder: study.folder.clone(),
             price: study.model().price,
         }
-    }
-
-    fn spawn(&self) -> Result<Supervised, Fault> {
-        let Some((program, arguments)) = self.spec.run.split_first() else {
-            return Err(Fault::Fatal("`agent.run` is empty".into()));
-        };
-        let mut command = Command::new(program);
-        command.args(arguments).current_dir(&self.folder);
-        Supervised::spawn(
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()),
-        )
-        .map_err(|error| {
-            Fault::Fatal(format!("cannot start `{program}`, the agent's `run`: {error}"))
-        })
     }
 
     async fn run(
@@ -111,34 +93,6 @@ impl Program {
     }
 }
 
-async fn converse(
-    process: &mut Supervised,
-    input: String,
-) -> std::io::Result<(ExitStatus, String, String)> {
-    let child = &mut process.child;
-    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-    // A program need not read its input.
-    let write = async move { stdin?.write_all(input.as_bytes()).await.ok() };
-    let wait = async {
-        let status = process.child.wait().await;
-        // What it left running would hold the pipes open.
-        process.kill();
-        status
-    };
-    let (_, status, output, errors) =
-        tokio::join!(write, wait, read_capped(stdout), read_capped(stderr));
-    Ok((status?, output?, errors?))
-}
-
-async fn read_capped(pipe: Option<impl AsyncRead + Unpin>) -> std::io::Result<String> {
-    let mut bytes = Vec::new();
-    if let Some(mut pipe) = pipe {
-        (&mut pipe).take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await?;
-        tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
-    }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
 fn read_report(output: &str) -> Result<(Grade, Option<Usage>), String> {
     // Programs log to standard output too, so the report is the last object that starts a line.
     let start = output.rfind("\n{").unwrap_or(0);
@@ -160,7 +114,7 @@ impl Agent for Program {
             self.price.map_or(0.0, |price| price.at_most(bound, 0).max(price.at_most(0, bound)));
         let ticket = ledger.reserve(Role::Task, bound, usd).await?;
         let started = Instant::now();
-        let result = self.run(self.spawn()?, job).await;
+        let result = self.run(spawn(&self.spec.run, &self.folder, &[])?, job).await;
         let usage = result.as_ref().ok().and_then(|(_, usage)| *usage);
         let call = Call {
             role: Role::Task,

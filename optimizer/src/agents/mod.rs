@@ -2,8 +2,10 @@
 
 pub mod client;
 mod command;
+mod judge;
 mod kin;
 mod native;
+mod own;
 
 use std::sync::Arc;
 
@@ -14,6 +16,8 @@ use harness_tuner_core::{Digest, EpisodeError, Ledger, MeterError, Outcome};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::judge::Graders;
+pub use self::judge::Judge;
 use self::kin::Kin;
 use crate::study::{AgentKind, Study};
 use crate::suites::{Grade, Task};
@@ -76,12 +80,12 @@ pub trait Agent: Send + Sync {
 /// Connects the study's agent to its models.
 pub async fn connect(study: &Study, cache: Arc<dyn Cache>) -> anyhow::Result<Arc<dyn Agent>> {
     let kind = study.spec.agent.kind;
-    Ok(match (study.suite.clone().filter(|_| kind != AgentKind::Command), kind.program()) {
-        (Some(suite), Some(program)) => {
-            Arc::new(client::Outside::new(program, &study.spec, suite)?)
+    Ok(match study.suite.clone().filter(|_| kind != AgentKind::Command) {
+        Some(suite) if kind.is_behind_gateway() => {
+            Arc::new(client::Outside::connect(study, suite).await?)
         }
-        (Some(suite), None) => Arc::new(native::Native::connect(study, suite, cache).await?),
-        (None, _) => Arc::new(command::Program::new(study)),
+        Some(suite) => Arc::new(native::Native::connect(study, suite, cache).await?),
+        None => Arc::new(command::Program::new(study)),
     })
 }
 

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use harness_tuner_core::model::{Cache, Client, ModelError};
 use harness_tuner_core::{Digest, Episode, Ledger, Models, ReuseMode, Stop};
 
-use super::{Agent, Fault, Graded, Job, Kin};
+use super::{Agent, Fault, Graded, Graders, Job, Kin};
 use crate::study::Study;
 use crate::suites::{Suite, Task};
 
@@ -16,6 +16,7 @@ pub(super) struct Native {
     cached: Models,
     is_deterministic: bool,
     kin: Kin,
+    graders: Graders,
 }
 
 impl Native {
@@ -30,6 +31,7 @@ impl Native {
             cached: Models { task: cached(&fresh.task), selector: cached(&fresh.selector) },
             is_deterministic: study.is_deterministic(),
             kin: Kin::of(suite.as_ref()),
+            graders: Graders::connect(study, Arc::clone(&suite), Some(fresh.task.clone())).await?,
             suite,
             fresh,
         })
@@ -44,7 +46,9 @@ impl Agent for Native {
         let seed = Digest::of(&(&job.task.id, job.replicate)).number();
         let mut trial = self.suite.trial(&job.task, &config.env).await?;
         let outcome = Episode { config: &config, models, seed }.run(trial.as_mut(), ledger).await?;
-        Ok(Graded { grade: trial.grade(&outcome.transcript).await?, outcome: Some(outcome) })
+        let grade =
+            self.graders.grade(&job.task, trial.as_mut(), &outcome.transcript, ledger).await?;
+        Ok(Graded { grade, outcome: Some(outcome) })
     }
 
     fn kinship(&self, job: &Job) -> Option<Digest> {

@@ -49,6 +49,8 @@ pub(super) struct Log<'a> {
     pub(super) usd: Option<f64>,
     /// It is a later request of a conversation that another record began.
     pub(super) continues: bool,
+    /// Its task came from another agent, and not from a user.
+    pub(super) is_delegated: bool,
 }
 
 /// One reply, and all that followed before the next.

@@ -12,6 +12,7 @@ mod present;
 mod prices;
 mod read;
 mod replay;
+mod requests;
 mod shape;
 mod starting;
 mod tally;
@@ -26,6 +27,7 @@ use rayon::prelude::*;
 
 pub use files::Unread;
 pub use findings::Findings;
+pub use requests::{Logged, conversations};
 
 use crate::report::rollouts::Trajectories;
 use crate::store::Store;

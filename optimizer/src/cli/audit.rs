@@ -8,7 +8,7 @@ use harness_tuner_core::input::{Invalid, Source};
 
 use super::export::write_whole;
 use super::{Common, serve, tell};
-use crate::audit::{Options, audit};
+use crate::audit::{Options, Unread, audit};
 use crate::report::wording::inert;
 
 #[derive(clap::Args)]
@@ -30,12 +30,16 @@ pub(super) struct Args {
     sample: u32,
 }
 
+pub(super) fn warn_of(unread: &[Unread]) {
+    for file in unread {
+        tell(&inert(&format!("warning: {}: {}", file.path, file.cause)));
+    }
+}
+
 pub(super) async fn run(args: Args, common: &Common) -> Result<()> {
     let options = Options { price: args.price, sample_bytes: u64::from(args.sample) * 1_000_000 };
     let findings = audit(&args.paths, options).await;
-    for file in &findings.unread {
-        tell(&inert(&format!("warning: {}: {}", file.path, file.cause)));
-    }
+    warn_of(&findings.unread);
     if findings.calls == 0 {
         let fix = "name the logs of an agent, or a folder that has them as .json or .jsonl files";
         let nothing = Invalid::new("", "no model call was found", fix);

@@ -11,6 +11,10 @@ use super::{Common, export};
 enum Template {
     /// Your own tasks, done by the native agent in a sandboxed shell
     Tasks,
+    /// Codex, on tasks from your repository's history
+    Repository,
+    /// A support agent on the OpenAI SDK, graded by its tool calls and by a judge
+    Support,
     /// Any program as the agent, with knobs of its own
     Command,
     /// The quick start's web tasks
@@ -41,6 +45,11 @@ impl Template {
             Self::Command => {
                 files!("study.yaml": "command/study.yaml", "agent.py": "command/agent.py", "tasks.jsonl": "command/tasks.jsonl")
             }
+            Self::Repository => files!("study.yaml": "repository/study.yaml"),
+            Self::Support => files!(
+                "study.yaml": "support/study.yaml", "agent.py": "support/agent.py",
+                "tasks.yaml": "support/tasks.yaml", "labels.yaml": "support/labels.yaml"
+            ),
             Self::Miniwob => files!("study.yaml": "quickstart.yaml"),
             Self::Humaneval => files!("study.yaml": "humaneval.yaml"),
         }
@@ -63,8 +72,12 @@ pub(super) fn run(args: &Args, common: &Common) -> Result<()> {
     }
     let paths: Vec<_> = files.iter().map(|(path, _)| path.display().to_string()).collect();
     common.print(&json!({"files": paths}), || {
+        let next = match args.template {
+            Template::Repository => "`harness-tuner tasks from-git` in its folder".into(),
+            _ => format!("`harness-tuner doctor {}`", paths[0]),
+        };
         format!(
-            "Wrote {}.\nNext: read {1} and make it yours, then run `harness-tuner doctor {1}`",
+            "Wrote {}.\nNext: read {} and make it yours, then run {next}",
             paths.join(", "),
             paths[0]
         )

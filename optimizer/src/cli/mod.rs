@@ -17,6 +17,7 @@ mod report;
 mod run;
 mod serve;
 mod session;
+mod tasks;
 mod test;
 mod verify;
 
@@ -69,6 +70,9 @@ enum Command {
     Init(init::Args),
     /// Show where the tokens go in the logs of an existing agent
     Audit(audit::Args),
+    /// Make tasks from a repository's history, or drafts from an agent's logs
+    #[command(subcommand)]
+    Tasks(tasks::Command),
     /// Check the study, the model, the sandbox and the graders, and estimate the cost
     Doctor(doctor::Args),
     /// Score one configuration, by default the seed
@@ -171,6 +175,7 @@ async fn dispatch(command: Command, common: &Common) -> Result<()> {
         Command::Optimize(args) => optimize::run(args, common).await,
         Command::Init(args) => init::run(&args, common),
         Command::Audit(args) => audit::run(args, common).await,
+        Command::Tasks(command) => tasks::run(command, common).await,
         Command::Doctor(args) => session::interruptible(doctor::run(args, common)).await,
         Command::Eval(args) => eval::run(args, common).await,
         Command::Ablate(args) => ablate::run(args, common).await,

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use harness_tuner_core::{Call, CallStatus, Digest, Stop, Totals};
+use harness_tuner_core::{Call, CallStatus, Digest, Role, Stop, Totals};
 use serde::Deserialize;
 
 use super::{Dispatcher, prefix};
@@ -32,9 +32,12 @@ struct Ran {
     millis: u64,
 }
 
-/// The cost of a rollout. A refused request is a row in the ledger, but not a call that was paid for.
+/// The cost of a rollout. A refused request is a row in the ledger, but not a call that was paid
+/// for, and production has no judge.
 pub fn cost_of(calls: &[Call]) -> Totals {
-    Totals::of(calls.iter().filter(|call| call.status != CallStatus::Refused))
+    Totals::of(
+        calls.iter().filter(|call| call.status != CallStatus::Refused && call.role != Role::Judge),
+    )
 }
 
 impl Dispatcher {

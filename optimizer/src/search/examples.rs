@@ -30,6 +30,10 @@ fn pool_of(config: &Value) -> Digest {
 
 impl Examples {
     pub(super) fn learn(&mut self, config: &Value, task_id: &str, solved: &Transcript) {
+        // An example has one request, and would teach the answers to the later ones with it.
+        if !solved.opening.follow_ups.is_empty() {
+            return;
+        }
         let useful = solved.steps().filter(|step| step.result.ok != Some(false));
         let example = Example {
             from: Some(task_id.into()),

@@ -1,6 +1,7 @@
 //! A study: the tasks, the agent, the seed configuration and the space to search. All of it is
 //! checked as it is loaded, before any model is called.
 
+mod dialogues;
 mod inputs;
 mod seed;
 pub mod space;
@@ -88,8 +89,13 @@ impl Study {
             None => Default::default(),
         };
         let (program, mut shared_check) = (spec.agent.kind.program(), None);
-        if let Some((program, suite)) = program.zip(suite.as_deref()) {
-            Survey { tools, check: shared_check } = client::survey(program, &spec, suite).await?;
+        if let Some(suite) = suite.as_deref() {
+            if spec.agent.kind.is_behind_gateway() {
+                Survey { tools, check: shared_check, .. } =
+                    client::survey(&spec, &folder, suite).await?;
+            }
+            dialogues::check(suite, spec.agent.kind, &tools)
+                .map_err(|fault| source.locate(fault))?;
         }
         let checker = Checker::new(spec.agent.kind, tools.clone(), settings.clone());
         let mut seed = written_seed.checked(&checker)?;
@@ -99,6 +105,9 @@ impl Study {
         let space = match (listed, program) {
             (Some(space), _) => space,
             (None, Some(program)) => space::behind_gateway(&tools, program.core_tools()),
+            (None, None) if spec.agent.kind == AgentKind::Proxied => {
+                space::proxied(&tools, !seed["tools"]["check"].is_null())
+            }
             (None, None) if spec.agent.kind == AgentKind::Command => Space::new(),
             (None, None) => space::everything(
                 &tools,
@@ -143,8 +152,15 @@ impl Study {
             .as_f64()
             .is_some_and(|temperature| temperature > 0.0);
         let models = self.model().is_deterministic()
-            && self.spec.selector.as_ref().is_none_or(ModelSpec::is_deterministic);
+            && self.spec.selector.iter().chain(&self.spec.judge).all(ModelSpec::is_deterministic);
         self.spec.agent.kind == AgentKind::Native && models && !is_sampled
+    }
+
+    /// The share of the tasks that have a rubric.
+    pub fn judged_share(&self) -> f64 {
+        let Some(suite) = &self.suite else { return 0.0 };
+        let judged = suite.tasks().iter().filter(|task| suite.rubric(task).is_some());
+        judged.count() as f64 / suite.tasks().len().max(1) as f64
     }
 
     pub fn cost_unit(&self) -> CostUnit {

@@ -128,7 +128,7 @@ impl Checker {
             .map_err(|error| Invalid::new("", &error, fix_for(&error.to_string())))?;
         config.validate()?;
         config.validate_tools(&self.tools)?;
-        if self.agent.program().is_some() {
+        if self.agent.is_behind_gateway() {
             Policy::new(config.clone(), None)?;
         }
         for (name, value) in &config.env {

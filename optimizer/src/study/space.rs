@@ -222,6 +222,20 @@ pub(super) fn behind_gateway(tools: &[Tool], core: [&[&str]; 2]) -> Space {
     knobs
 }
 
+/// The knobs that are safe with a program that we know nothing of. Tasks cannot show that a tool
+/// is never needed or that no conversation runs longer, an example would show one user's words to
+/// the next, and a graph is an argument that the program's tools may refuse.
+pub(super) fn proxied(tools: &[Tool], has_check: bool) -> Space {
+    let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+    let mut knobs = behind_gateway(tools, [&names, &names]);
+    let safe = ["prompt.system", "tools.descriptions.", "context.", "sampling."];
+    knobs.retain(|name, _| {
+        safe.iter().any(|start| name.starts_with(start))
+            || has_check && [RULES, "stop.on_public_check"].contains(&name.as_str())
+    });
+    knobs
+}
+
 /// The value of a knob. A name with dots is a path, unless the mapping has it as one key.
 pub fn get<'a>(config: &'a Value, name: &str) -> &'a Value {
     match (config.get(name), name.split_once('.')) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use harness_tuner_core::env::{McpSpec, SandboxSpec};
 use harness_tuner_core::input::Invalid;
-use harness_tuner_core::model::ModelSpec;
+use harness_tuner_core::model::{Api, ModelSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -78,7 +78,7 @@ pub enum SuiteKind {
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSpec {
     pub kind: AgentKind,
-    /// `command`: the program and its arguments. For a known agent, in place of its command.
+    /// `command`, `proxied`: the program and its arguments. For a known agent, in place of its command.
     pub run: Vec<String>,
     /// `command`: files and folders that the program needs besides those in `run`, for workers.
     pub files: Vec<PathBuf>,
@@ -96,6 +96,8 @@ pub enum AgentKind {
     Native,
     /// A program that grades itself, with knobs of its own.
     Command,
+    /// A program of the user's, behind the gateway.
+    Proxied,
     Codex,
     /// DeepSeek Harness.
     Dsh,
@@ -103,10 +105,14 @@ pub enum AgentKind {
 }
 
 impl AgentKind {
-    /// The program, for an agent that runs behind the gateway.
+    pub fn is_behind_gateway(self) -> bool {
+        !matches!(self, Self::Native | Self::Command)
+    }
+
+    /// The program, for an agent that we know.
     pub fn program(self) -> Option<Program> {
         match self {
-            Self::Native | Self::Command => None,
+            Self::Native | Self::Command | Self::Proxied => None,
             Self::Codex => Some(Program::Codex),
             Self::Dsh => Some(Program::Dsh),
             Self::MiniSweAgent => Some(Program::MiniSweAgent),
@@ -207,10 +213,16 @@ impl StudySpec {
                 "give `model.price`",
             ));
         }
-        if let Some(program) = self.agent.kind.program() {
-            if self.model.as_ref().map(ModelSpec::api) != Some(program.api()) {
+        if self.agent.kind.is_behind_gateway() {
+            let api = self.model.as_ref().map_or(Api::Embedded, ModelSpec::api);
+            if let Some(program) = self.agent.kind.program().filter(|program| program.api() != api)
+            {
                 let fix = format!("give a `model` with `api: {}`", crate::name_of(&program.api()));
                 return Err(Invalid::new("agent.kind", "this agent speaks one API only", fix));
+            }
+            if api == Api::Embedded {
+                let fix = "give the `model` that the program calls, with its `base_url` and `name`";
+                return Err(Invalid::new("agent.kind", "this agent needs a model's server", fix));
             }
             if self.selector.is_some() || !self.suite.mcp.is_empty() {
                 let problem = "this agent brings its own tools, and its model is also the selector";
@@ -222,7 +234,7 @@ impl StudySpec {
             }
         }
         match (self.agent.kind, self.agent.run.is_empty()) {
-            (AgentKind::Command, true) => Err(Invalid::new(
+            (AgentKind::Command | AgentKind::Proxied, true) => Err(Invalid::new(
                 "agent",
                 "`run` is missing",
                 "add the program, such as `run: [python3, agent.py]`",
@@ -230,7 +242,7 @@ impl StudySpec {
             (AgentKind::Native, false) => Err(Invalid::new(
                 "agent.run",
                 "the native agent runs no program",
-                "add `kind: command`",
+                "add `kind: proxied`, or `kind: command` if it grades itself",
             )),
             _ => Ok(()),
         }

@@ -2,7 +2,8 @@
 
 pub mod coding;
 pub mod miniwob;
-mod records;
+pub mod probe;
+pub(crate) mod records;
 pub mod tasks;
 pub mod wheel;
 mod workbench;
@@ -62,6 +63,12 @@ impl Grade {
         Self { score: f64::from(passed), feedback: feedback.into() }
     }
 
+    /// Both graders' judgement: the scores multiply.
+    pub fn and(self, other: Self) -> Self {
+        let reasons = [self.feedback, other.feedback].into_iter().filter(|why| !why.is_empty());
+        Self { score: self.score * other.score, feedback: reasons.collect::<Vec<_>>().join("; ") }
+    }
+
     pub fn is_solved(&self) -> bool {
         self.score >= 1.0
     }
@@ -101,6 +108,16 @@ pub trait Suite: Send + Sync {
     /// Whether an episode that is cut short always fails, as when only the final reply is graded.
     fn fails_if_cut_short(&self, _task: &Task) -> bool {
         false
+    }
+
+    /// What a task says and expects of a conversation.
+    fn dialogue(&self, _task: &Task) -> Option<&tasks::Dialogue> {
+        None
+    }
+
+    /// What a judge model must find, after the trial's own grader has had its say.
+    fn rubric(&self, task: &Task) -> Option<&tasks::Rubric> {
+        self.dialogue(task)?.rubric.as_ref()
     }
 
     /// A new trial, not yet opened.

@@ -33,7 +33,7 @@ fn the_sample_program_can_be_scored_from_another_folder() {
 
 #[test]
 fn doctor_flags_a_failing_reference_and_a_task_that_passes_untouched() {
-    let server = Server::start(|_| Reply::text("Hello.")).unwrap();
+    let server = Server::start(|_| Reply::call("shell", json!({"command": "ls"}))).unwrap();
     let tasks = [
         json!({"id": "sound", "prompt": "p", "check": "test -e a", "reference": "touch a"}),
         json!({"id": "wrong", "prompt": "p", "check": "test -e a", "reference": "touch b"}),

@@ -3,14 +3,19 @@
 
 mod budgets;
 mod commands;
+mod doctor;
 mod faults;
+mod from_git;
+mod from_logs;
 mod input;
+mod judge;
 mod ledger;
 mod miniwob;
 mod nightly;
 mod optimize;
 mod project;
 mod proposer;
+mod proxied;
 #[cfg(feature = "queue")]
 mod queue;
 mod reuse;

@@ -97,10 +97,20 @@ budget: {rollouts: 300}
 
     /// What the simulated agent was asked, in order of arrival.
     pub(crate) fn requests(&self) -> Vec<Value> {
-        self.read("requests.jsonl")
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect()
+        self.rows("requests.jsonl")
+    }
+
+    /// The score and the feedback of each task's latest rollout, by id.
+    pub(crate) fn grades(&self) -> Vec<String> {
+        self.sql(
+            "SELECT task_id || ' ' || round(score, 2) || ' ' || feedback FROM rollouts
+             JOIN trials ON trials.id = trial_id WHERE rollouts.id IN (SELECT max(rollouts.id)
+             FROM rollouts JOIN trials ON trials.id = trial_id GROUP BY task_id) ORDER BY task_id",
+        )
+    }
+
+    pub(crate) fn rows(&self, name: &str) -> Vec<Value> {
+        self.read(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     pub(crate) fn command(&self, line: &str) -> Command {
@@ -128,6 +138,13 @@ budget: {rollouts: 300}
 
     pub(crate) fn json(&self, line: &str) -> Value {
         serde_json::from_str(&self.text(&format!("{line} --json"))).unwrap()
+    }
+
+    /// What `doctor` finds, whether or not it finds problems.
+    pub(crate) fn checkup(&self, options: &str) -> Value {
+        let output = self.output(&format!("doctor --json {options}"));
+        let errors = String::from_utf8_lossy(&output.stderr);
+        serde_json::from_slice(&output.stdout).expect(&errors)
     }
 
     pub(crate) fn fails(&self, line: &str) -> Failure {

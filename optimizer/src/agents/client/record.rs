@@ -1,12 +1,14 @@
 //! What a rollout's gateway reports, gathered into a ledger and an outcome.
 
+use std::collections::BTreeSet;
+
 use harness_tuner_core::env::{Finished, Limit};
 use harness_tuner_core::gateway::{self, Event};
 use harness_tuner_core::model::ModelError;
 use harness_tuner_core::text::clip;
 use harness_tuner_core::{
-    Call, Config, Controller, DEFAULT_MAX_CALLS, Ledger, Outcome, Role, StopReason, ToolResult,
-    Transcript,
+    Call, Config, Controller, DEFAULT_MAX_CALLS, Ledger, Outcome, Role, StopReason, Tool,
+    ToolResult, Transcript, Turn,
 };
 
 use super::run::Listener;
@@ -15,7 +17,11 @@ use crate::agents::Fault;
 pub(super) struct Record<'a> {
     config: &'a Config,
     ledger: &'a mut Ledger,
+    /// For a proxied program, the tools that it offered when it was surveyed.
+    surveyed: Option<&'a [Tool]>,
     transcript: Transcript,
+    /// Turns that the agent has since cut from its history.
+    forgotten: Vec<Turn>,
     stop: Option<StopReason>,
     /// Ends the rollout at once.
     fault: Option<Fault>,
@@ -24,19 +30,29 @@ pub(super) struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    pub(super) fn new(config: &'a Config, ledger: &'a mut Ledger) -> Self {
+    pub(super) fn new(
+        config: &'a Config,
+        ledger: &'a mut Ledger,
+        surveyed: Option<&'a [Tool]>,
+    ) -> Self {
         Self {
             config,
             ledger,
+            surveyed,
             transcript: Transcript::default(),
+            forgotten: Vec::new(),
             stop: None,
             fault: None,
             error: None,
         }
     }
 
-    pub(super) fn outcome(self, finished: Option<Finished>) -> Result<Outcome, Fault> {
-        let Self { config, mut transcript, stop, fault, error, .. } = self;
+    /// The outcome, and its transcript with the forgotten turns too, which the graders must see.
+    pub(super) fn outcome(
+        self,
+        finished: Option<Finished>,
+    ) -> Result<(Outcome, Transcript), Fault> {
+        let Self { config, mut transcript, forgotten, stop, fault, error, .. } = self;
         let stop = match (fault, stop, finished.unwrap_or_default(), error) {
             (Some(fault), ..) => return Err(fault),
             (_, Some(stop), ..) => stop,
@@ -64,11 +80,24 @@ impl<'a> Record<'a> {
         }
         let transcript =
             gateway::certified(&Controller::new(config, &transcript.opening), &transcript);
-        Ok(Outcome { transcript, stop })
+        let turns = [forgotten, transcript.turns.clone()].concat();
+        let whole = Transcript { opening: transcript.opening.clone(), turns, summary: None };
+        Ok((Outcome { transcript, stop }, whole))
     }
 
     /// A request does not show that the selector abstained earlier, so that is carried over.
     fn see(&mut self, mut transcript: Transcript) {
+        let names =
+            |tools: &[Tool]| BTreeSet::from_iter(tools.iter().map(|tool| tool.name.clone()));
+        let offered = names(&transcript.opening.tools);
+        if let Some(surveyed) = self.surveyed.map(names).filter(|surveyed| *surveyed != offered) {
+            self.fault = Some(Fault::Fatal(format!(
+                "the agent offered the tools {surveyed:?}, and then {offered:?}\n  fix: `serve` applies \
+                 a configuration to one set of tools, so tune each set in a study of its own"
+            )));
+        }
+        let cut = self.transcript.turns.len().saturating_sub(transcript.turns.len());
+        self.forgotten.extend(self.transcript.turns.drain(..cut));
         let earlier = self.transcript.steps();
         for (step, earlier) in
             transcript.turns.iter_mut().flat_map(|turn| &mut turn.steps).zip(earlier)
@@ -83,10 +112,14 @@ impl Listener for Record<'_> {
     async fn hear(&mut self, event: Event) -> bool {
         match event {
             Event::Seen(transcript) => self.see(*transcript),
+            Event::Sending(_) => {}
+            // A program has yet to print the gateway's reply, or to go on from it.
+            Event::Stopped(StopReason::Finished | StopReason::PublicCheckPassed)
+                if self.surveyed.is_some() => {}
             Event::Stopped(reason) => self.stop = Some(reason),
             Event::Reserve { role: Role::Task, .. }
                 if self.config.stop.max_calls.is_none()
-                    && self.transcript.turns.len() >= DEFAULT_MAX_CALLS =>
+                    && self.forgotten.len() + self.transcript.turns.len() >= DEFAULT_MAX_CALLS =>
             {
                 self.stop = Some(StopReason::MaxCalls);
             }

@@ -26,7 +26,11 @@ pub(super) struct Line<'a> {
 
 /// The session, and the work of its sub-agents where that is in the same file.
 pub(super) fn read<'a>(lines: impl Iterator<Item = Line<'a>>) -> [Log<'a>; 2] {
-    let mut logs = [(); 2].map(|()| Log { format: Format::ClaudeCode, ..Log::default() });
+    let mut logs = [false, true].map(|is_delegated| Log {
+        format: Format::ClaudeCode,
+        is_delegated,
+        ..Log::default()
+    });
     let mut turn_of = HashMap::new();
     for line in lines {
         let chain = usize::from(line.is_sidechain == Some(true));

@@ -32,7 +32,9 @@ impl Trajectories {
         let Some(record) = self.records.next() else { return Ok(None) };
         let transcript = self.run.outcome(record.rollout).await?.map(|outcome| outcome.transcript);
         let transcript = transcript.unwrap_or_default();
-        let calls = self.run.calls(record.rollout).await?;
+        let mut calls = self.run.calls(record.rollout).await?;
+        // Grading is no part of the agent's work.
+        calls.retain(|call| call.role != Role::Judge);
         let config =
             self.configs.get(&record.config).and_then(|config| Config::deserialize(config).ok());
 

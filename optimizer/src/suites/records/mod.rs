@@ -15,12 +15,12 @@ use self::spelling::Spelling;
 pub(super) const MAX_BYTES: u64 = 256 << 20;
 const A_LIST: &str = "write a list of tasks, each with its own `id`";
 
-pub(super) struct Records {
+pub(crate) struct Records {
     source: Source,
     records: Vec<Record>,
 }
 
-pub(super) struct Record {
+pub(crate) struct Record {
     /// The fields, with the types that the file gave them.
     pub value: Value,
     /// The same with every scalar as it was spelled, so that `007` and `1.10` stay what they are.
@@ -33,7 +33,7 @@ pub(super) struct Record {
 
 impl Records {
     /// The format follows from the file's extension.
-    pub(super) fn read(path: &Path) -> Result<Self, InputError> {
+    pub(crate) fn read(path: &Path) -> Result<Self, InputError> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let (max_bytes, parse): (_, fn(&Source) -> _) = match extension.as_str() {
             "jsonl" | "ndjson" | "json" => (MAX_BYTES, json),
@@ -48,6 +48,15 @@ impl Records {
         Self::new(parse(&source)?, source)
     }
 
+    /// Reads records that are no tasks, and calls them `noun` in errors.
+    pub(crate) fn of(noun: &str, path: &Path) -> Result<Self, InputError> {
+        Self::read(path).map_err(|error| InputError {
+            problem: error.problem.replace("task", noun),
+            fix: error.fix.replace("id,prompt,answer", "id,...").replace("task", noun),
+            ..error
+        })
+    }
+
     pub(super) fn from_json(source: Source) -> Result<Self, InputError> {
         Self::new(json(&source)?, source)
     }
@@ -60,7 +69,7 @@ impl Records {
     }
 
     /// Converts each record, and ties the first fault to its line.
-    pub(super) fn convert<T>(
+    pub(crate) fn convert<T>(
         &self,
         mut convert: impl FnMut(&Record) -> Result<T, Invalid>,
     ) -> Result<Vec<T>, InputError> {
@@ -85,6 +94,11 @@ impl Records {
 }
 
 impl Record {
+    /// A field with the type that the file gave it, or null. A spreadsheet has only text.
+    pub(crate) fn typed(&self, name: &str) -> &Value {
+        if self.is_row { self.texts.get(name).unwrap_or(&Value::Null) } else { &self.value[name] }
+    }
+
     fn new(value: Value, texts: Value, offset: Option<usize>) -> Self {
         let texts = if let Value::Object(texts) = texts { texts } else { Map::new() };
         Self { value, texts, is_row: false, offset }

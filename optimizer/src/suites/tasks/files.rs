@@ -18,7 +18,7 @@ use walkdir::WalkDir;
 pub(super) type Hidden = BTreeSet<PathBuf>;
 
 /// Larger hidden files are data, which no proposed edit could hold.
-const MAX_SECRET_BYTES: u64 = 64 << 10;
+pub(super) const MAX_SECRET_BYTES: u64 = 64 << 10;
 
 /// By path in the workspace, so a folder comes before what is in it.
 type Entries = BTreeMap<PathBuf, Entry>;
@@ -178,8 +178,22 @@ pub(super) fn hidden_under<'a>(
     hidden.range(folder.to_owned()..).map_while(move |path| path.strip_prefix(folder).ok())
 }
 
+/// All that is no folder under `root`, also in folders that a command closed to its owner. No link
+/// is followed.
+pub(super) fn leaves(root: &Path) -> io::Result<Vec<(PathBuf, fs::FileType)>> {
+    let (mut leaves, mut folders) = (Vec::new(), vec![root.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        make_own_folder(&folder)?;
+        for found in folder.read_dir()? {
+            let (kind, path) = found.and_then(|found| Ok((found.file_type()?, found.path())))?;
+            if kind.is_dir() { folders.push(path) } else { leaves.push((path, kind)) }
+        }
+    }
+    Ok(leaves)
+}
+
 /// Makes `path` a real folder that its owner can change.
-pub(super) fn make_own_folder(path: &Path) -> io::Result<()> {
+fn make_own_folder(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
         Ok(found) if found.is_dir() => fs::set_permissions(
             path,

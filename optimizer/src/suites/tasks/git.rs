@@ -1,6 +1,6 @@
 //! The files of one commit, without the history before or after it.
 
-use std::io;
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -32,25 +32,44 @@ impl Revision {
             |arguments: &[&str]| output(git().arg("-C").arg(repo).arg("rev-parse").args(arguments));
         let git_folder = parse(&["--path-format=absolute", "--git-common-dir"])
             .map_err(|error| Invalid::new("repo", error, "name the folder of a git repository"))?;
-        let commit = parse(&["--verify", "--end-of-options", &format!("{name}^{{commit}}")]);
-        let commit = commit.map_err(|_| {
-            let problem = format!("{} has no commit `{name}`", repo.display());
-            Invalid::new("revision", problem, "name a commit, a tag or a branch that it has")
-        })?;
+        let commit = commit_named(repo, name).map_err(|invalid| invalid.under("revision"))?;
         let top = parse(&["--show-toplevel"]).map_or_else(|_| repo.to_owned(), PathBuf::from);
         let left_out = hidden_under(hidden, &top).map(Path::to_owned).collect();
         Ok(Self { commit, git_folder: git_folder.into(), left_out })
     }
 
-    /// Writes the commit's files into the empty folder `root`, and changes nothing in the repository.
-    pub(super) fn check_out(&self, root: &Path) -> io::Result<()> {
-        let (scratch, mut git) = (tempfile::tempdir()?, git());
-        git.env("GIT_INDEX_FILE", scratch.path().join("index")).current_dir(root);
-        git.arg("--git-dir").arg(&self.git_folder).args(["--work-tree", "."]);
-        for setting in ["sparseCheckout", "splitIndex", "fsmonitor"] {
-            git.args(["-c", &format!("core.{setting}=false")]);
+    /// Another commit of the same repository.
+    pub(super) fn other(&self, name: &str) -> Result<Self, Invalid> {
+        Ok(Self { commit: commit_named(&self.git_folder, name)?, ..self.clone() })
+    }
+
+    /// What `git diff-tree` says of the way from `earlier` to this commit.
+    pub(super) fn diff(&self, earlier: &Self, options: &[&str]) -> io::Result<String> {
+        diff(&self.git_folder, &earlier.commit, &self.commit, options)
+    }
+
+    /// Writes the commit's wanted files into the empty folder `root`, and changes nothing in the
+    /// repository.
+    pub(super) fn check_out(&self, root: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<()> {
+        let scratch = tempfile::tempdir()?;
+        let git = || {
+            let mut git = git();
+            git.env("GIT_INDEX_FILE", scratch.path().join("index")).current_dir(root);
+            git.arg("--git-dir").arg(&self.git_folder).args(["--work-tree", "."]);
+            for setting in ["sparseCheckout", "splitIndex", "fsmonitor"] {
+                git.args(["-c", &format!("core.{setting}=false")]);
+            }
+            git
+        };
+        output(git().args(["read-tree", "--no-recurse-submodules", &self.commit]))?;
+        let mut list = tempfile::tempfile()?;
+        for path in bytes(git().args(["ls-files", "-z"]))?.split_inclusive(|byte| *byte == 0) {
+            if wanted(String::from_utf8_lossy(path).trim_end_matches('\0')) {
+                list.write_all(path)?;
+            }
         }
-        output(git.args(["read-tree", "--reset", "-u", "--no-recurse-submodules", &self.commit]))?;
+        list.rewind()?;
+        output(git().args(["checkout-index", "-z", "--stdin"]).stdin(list))?;
         for path in self.left_out.iter().map(|path| root.join(path)) {
             // In the commit, a folder on the way may be a link to anywhere.
             if path.canonicalize().is_ok_and(|real| real == path) {
@@ -61,19 +80,35 @@ impl Revision {
     }
 }
 
+fn commit_named(repo: &Path, name: &str) -> Result<String, Invalid> {
+    let parse = ["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")];
+    output(git().arg("-C").arg(repo).args(parse)).map_err(|_| {
+        let problem = format!("{} has no commit `{name}`", repo.display());
+        Invalid::new("", problem, "name a commit, a tag or a branch that it has")
+    })
+}
+
+pub(crate) fn diff(repo: &Path, from: &str, to: &str, options: &[&str]) -> io::Result<String> {
+    let diff = ["diff-tree", "-r", "--no-renames"];
+    output(git().arg("-C").arg(repo).args(diff).args(options).args([from, to]))
+}
+
 /// Git, without the variables by which a hook that started us would point it elsewhere.
-fn git() -> Command {
+pub(crate) fn git() -> Command {
     let mut git = Command::new("git");
     git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
     git
 }
 
-fn output(git: &mut Command) -> io::Result<String> {
+pub(crate) fn output(git: &mut Command) -> io::Result<String> {
+    bytes(git).map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned())
+}
+
+fn bytes(git: &mut Command) -> io::Result<Vec<u8>> {
     let done =
         git.output().map_err(|error| io::Error::other(format!("cannot run git: {error}")))?;
-    let trimmed = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
     match done.status.success() {
-        true => Ok(trimmed(&done.stdout)),
-        false => Err(io::Error::other(trimmed(&done.stderr))),
+        true => Ok(done.stdout),
+        false => Err(io::Error::other(String::from_utf8_lossy(&done.stderr).trim())),
     }
 }

@@ -1,17 +1,18 @@
-//! Grading a task by its answer and its hidden check.
+//! Grading a task by its answer, its calls and its hidden check.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, io};
 
 use async_trait::async_trait;
-use harness_tuner_core::Transcript;
 use harness_tuner_core::env::{EnvError, Shell, Workspace, remove_tree};
 use harness_tuner_core::text::clip;
+use harness_tuner_core::{ToolResult, Transcript};
 
 use super::file_work;
-use super::files::{Files, copy_folder, make_own_folder};
+use super::files::{copy_folder, leaves};
 use super::spec::{Reference, TaskSpec};
 use crate::suites::Grade;
 use crate::suites::workbench::Grader;
@@ -22,13 +23,30 @@ type Links = HashMap<PathBuf, PathBuf>;
 pub(super) struct TaskGrader {
     spec: Arc<TaskSpec>,
     links_at_start: Arc<Links>,
+    /// A reference is a result, and has no conversation to grade.
+    is_reference: AtomicBool,
 }
 
 impl TaskGrader {
     pub(super) async fn new(spec: Arc<TaskSpec>, workspace: &Workspace) -> Result<Self, EnvError> {
-        let root = spec.hidden_files.as_ref().map(|_| workspace.path().to_owned());
+        let root = (spec.hidden_files.is_some() || spec.solution.is_some())
+            .then(|| workspace.path().to_owned());
         let links = file_work(move || root.map_or(Ok(Links::new()), |root| links(&root))).await?;
-        Ok(Self { spec, links_at_start: Arc::new(links) })
+        Ok(Self { spec, links_at_start: Arc::new(links), is_reference: false.into() })
+    }
+
+    fn grade_reply(&self, reply: Option<&str>) -> Grade {
+        match (reply, &self.spec.answer) {
+            (None, _) if self.spec.grades_reply() => {
+                Grade::passed(false, "there was no final reply")
+            }
+            (Some(reply), Some(answer)) if !answer.matches(reply) => {
+                let feedback = format!("the reply {:?} is not {:?}", clip(reply, 200), answer.text);
+                Grade::passed(false, feedback)
+            }
+            (_, Some(_)) => Grade::passed(true, "the reply matches the answer"),
+            (_, None) => Grade::passed(true, ""),
+        }
     }
 
     /// Gives the check its hidden files, the home that the setup left, and a `/tmp` with only the
@@ -45,11 +63,20 @@ impl TaskGrader {
             spec.start.prepared().iter().try_for_each(|start| copy_folder(&start.home(), &home))?;
             fs::write(tmp.join("reply.txt"), reply)?;
             fs::write(tmp.join("transcript.json"), transcript)?;
-            let Some(hidden) = &spec.hidden_files else { return Ok(()) };
-            hidden.place(&root)?;
+            let mut hidden = Vec::new();
+            if let Some((solution, start)) = spec.solution.as_ref().zip(spec.start.prepared()) {
+                hidden = solution.place_tests(&root, start.path())?;
+            }
+            if let Some(files) = &spec.hidden_files {
+                files.place(&root)?;
+                hidden.extend(files.paths().cloned());
+            }
+            if hidden.is_empty() {
+                return Ok(());
+            }
             let mut planted = links(&root)?;
             planted.retain(|link, target| links_at_start.get(link) != Some(target));
-            remove_links_to_hidden(&root, &planted, hidden)
+            remove_links_to_hidden(&root, &planted, &hidden)
         })
         .await
     }
@@ -58,64 +85,61 @@ impl TaskGrader {
 #[async_trait]
 impl Grader for TaskGrader {
     async fn grade(&self, shell: &Shell, transcript: &Transcript) -> Result<Grade, EnvError> {
-        if let Some(answer) = &self.spec.answer {
-            let Some(reply) = transcript.final_reply() else {
-                return Ok(Grade::passed(false, "there was no final reply"));
-            };
-            if !answer.matches(reply) {
-                let feedback = format!("the reply {:?} is not {:?}", clip(reply, 200), answer.text);
-                return Ok(Grade::passed(false, feedback));
-            }
+        let mut grade = self.grade_reply(transcript.final_reply());
+        if !self.is_reference.load(Ordering::Relaxed) {
+            grade = self.spec.dialogue.grade(transcript).and(grade);
         }
-        let Some(check) = &self.spec.check else {
-            return Ok(Grade::passed(true, "the reply matches the answer"));
+        let Some(check) = self.spec.check.as_ref().filter(|_| grade.score > 0.0) else {
+            return Ok(grade);
         };
         self.stage(shell.workspace(), transcript).await?;
-        let result = shell.run(check).await?;
-        Ok(match result.succeeded() {
-            true => Grade::passed(true, "the check passed"),
-            false => {
-                Grade::passed(false, format!("the check failed: {}", clip(&result.shown(), 2000)))
-            }
-        })
+        Ok(grade.and(grade_of_check(&shell.run(check).await?)))
     }
 
     async fn apply_reference(&self, shell: &Shell) -> Result<Option<String>, EnvError> {
-        let reply = match &self.spec.reference {
-            None => return Ok(None),
-            Some(Reference::Text(reply)) if self.spec.check.is_none() => reply.clone(),
-            Some(Reference::Text(command)) => shell.run(command).await?.output,
+        self.is_reference.store(true, Ordering::Relaxed);
+        let (spec, root) = (Arc::clone(&self.spec), shell.workspace().path().to_owned());
+        let reply = self.spec.answer.as_ref().map_or("Done.", |answer| &answer.text);
+        match &self.spec.reference {
+            // Nothing here could fail it.
+            _ if spec.check.is_none() && spec.answer.is_none() => return Ok(None),
+            None if spec.solution.is_none() => return Ok(None),
+            Some(Reference::Text(reply)) if spec.check.is_none() => return Ok(Some(reply.clone())),
+            Some(Reference::Text(command)) => return Ok(Some(shell.run(command).await?.output)),
             Some(Reference::Files(files)) => {
-                let (files, root) = (Arc::clone(files), shell.workspace().path().to_owned());
+                let files = Arc::clone(files);
                 file_work(move || files.place(&root)).await?;
-                self.spec.answer.as_ref().map(|answer| answer.text.clone()).unwrap_or_default()
             }
-        };
-        Ok(Some(reply))
+            None => {
+                file_work(move || spec.solution.iter().try_for_each(|s| s.apply(&root))).await?
+            }
+        }
+        Ok(Some(reply.into()))
     }
 }
 
-/// All links under `root`, also in folders that a command closed to its owner.
-fn links(root: &Path) -> io::Result<Links> {
-    let (mut links, mut folders) = (Links::new(), vec![root.to_owned()]);
-    while let Some(folder) = folders.pop() {
-        make_own_folder(&folder)?;
-        for found in folder.read_dir()? {
-            let (kind, path) = found.and_then(|found| Ok((found.file_type()?, found.path())))?;
-            if kind.is_dir() {
-                folders.push(path);
-            } else if kind.is_symlink() {
-                links.insert(path.clone(), path.read_link()?);
-            }
-        }
+/// A check that passes may lower its score, with a last line such as `score: 0.5`. The code under
+/// test can print too, so output never raises a score.
+fn grade_of_check(result: &ToolResult) -> Grade {
+    let shown = clip(&result.shown(), 2000).into_owned();
+    let last_line = result.output.lines().next_back().unwrap_or_default();
+    let score = last_line.strip_prefix("score:").and_then(|score| score.trim().parse().ok());
+    match score.filter(|score| (0.0..1.0).contains(score)) {
+        _ if !result.succeeded() => Grade::passed(false, format!("the check failed: {shown}")),
+        Some(score) => Grade { score, feedback: format!("the check passed in part: {shown}") },
+        None => Grade::passed(true, "the check passed"),
     }
-    Ok(links)
+}
+
+fn links(root: &Path) -> io::Result<Links> {
+    let links = leaves(root)?.into_iter().filter(|(_, kind)| kind.is_symlink());
+    links.map(|(path, _)| path.read_link().map(|target| (path, target))).collect()
 }
 
 /// A link from an output to the file that it is compared with would pass any comparison. A link
 /// that leads elsewhere in the sandbox than it does here, or nowhere, is removed as well.
-fn remove_links_to_hidden(root: &Path, planted: &Links, hidden: &Files) -> io::Result<()> {
-    let paths: Vec<_> = hidden.paths().map(|path| root.join(path)).collect();
+fn remove_links_to_hidden(root: &Path, planted: &Links, hidden: &[PathBuf]) -> io::Result<()> {
+    let paths: Vec<_> = hidden.iter().map(|path| root.join(path)).collect();
     let revealing: HashSet<_> = paths.iter().flat_map(|path| path.ancestors()).collect();
     let is_harmless = |link: &Path, target: &Path| {
         let varies = |part| match part {

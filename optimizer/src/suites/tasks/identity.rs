@@ -51,7 +51,7 @@ impl Identities {
 }
 
 /// A field's text. A blank field counts as left out.
-pub(super) fn text(record: &Record, name: &str) -> Result<Option<String>, Invalid> {
+pub(crate) fn text(record: &Record, name: &str) -> Result<Option<String>, Invalid> {
     match record.texts.get(name) {
         None | Some(Value::Null) => Ok(None),
         Some(Value::String(text)) => Ok(Some(text.clone()).filter(|text| !text.trim().is_empty())),
@@ -59,7 +59,33 @@ pub(super) fn text(record: &Record, name: &str) -> Result<Option<String>, Invali
     }
 }
 
-pub(super) fn required_text(record: &Record, name: &str) -> Result<String, Invalid> {
+/// A field that is a list of texts, or one. A spreadsheet's cell has one on each line.
+pub(crate) fn texts(record: &Record, name: &str) -> Result<Vec<String>, Invalid> {
+    let Some(Value::Array(items)) = record.texts.get(name) else {
+        let whole = text(record, name)?;
+        if !record.is_row {
+            return Ok(Vec::from_iter(whole));
+        }
+        let lines = whole.iter().flat_map(|cell| cell.lines()).map(str::trim);
+        return Ok(lines.filter(|line| !line.is_empty()).map(String::from).collect());
+    };
+    let item = |(position, item): (usize, &Value)| {
+        item.as_str().filter(|text| !text.trim().is_empty()).map(String::from).ok_or_else(|| {
+            let fix = "write each item as text, in quotes if it holds a colon";
+            Invalid::new("", "must be text", fix).under(position).under(name)
+        })
+    };
+    items.iter().enumerate().map(item).collect()
+}
+
+/// A draft is a task that nobody has given a grader and vouched for yet.
+pub(super) fn is_draft(record: &Record) -> Result<bool, Invalid> {
+    let mark = text(record, "draft")?.map(|mark| mark.trim().to_lowercase().parse());
+    let fix = "write `true`, or remove the field";
+    mark.unwrap_or(Ok(false)).map_err(|_| Invalid::new("draft", "is neither true nor false", fix))
+}
+
+pub(crate) fn required_text(record: &Record, name: &str) -> Result<String, Invalid> {
     let missing = || Invalid::new("", format!("the task has no `{name}`"), format!("add `{name}`"));
     text(record, name)?.ok_or_else(missing)
 }

@@ -11,40 +11,53 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::answer::Answer;
+use super::dialogue::Dialogue;
 use super::files::{Files, Hidden};
 use super::git::Revision;
-use super::identity::{required_text, text};
+use super::identity::{text, texts};
+use super::solution::{Solution, TestPaths};
 use super::start::Start;
 use crate::suites::Workbench;
 use crate::suites::records::Record;
 
-const FIELDS: [&str; 15] = [
+const FIELDS: [&str; 25] = [
     "id",
     "prompt",
     "answer",
     "match",
     "check",
     "hidden_files",
+    "rubric",
+    "expect_calls",
+    "forbid_calls",
+    "follow_ups",
+    "input",
     "files",
     "repo",
     "revision",
+    "solution",
+    "tests",
     "setup",
     "public_check",
     "reference",
     "split",
     "group",
+    "date",
+    "draft",
+    "logged",
     "meta",
 ];
 
 /// Its serialized form is what a task's content hash covers.
 #[derive(Serialize)]
 pub(super) struct TaskSpec {
-    pub prompt: String,
     pub start: Arc<Start>,
     pub public_check: Option<String>,
     pub answer: Option<Answer>,
     pub check: Option<String>,
     pub hidden_files: Option<Arc<Files>>,
+    pub solution: Option<Solution>,
+    pub dialogue: Dialogue,
     #[serde(skip)]
     pub reference: Option<Reference>,
 }
@@ -56,10 +69,16 @@ pub(super) enum Reference {
 }
 
 impl TaskSpec {
+    pub(super) fn grades_reply(&self) -> bool {
+        self.answer.is_some() || self.dialogue.rubric.is_some()
+    }
+
     pub(super) fn secrets(&self) -> Vec<String> {
         let mut secrets = Vec::from_iter(self.answer.iter().map(|answer| answer.text.clone()));
         secrets.extend(self.check.clone());
         secrets.extend(self.hidden_files.iter().flat_map(|files| files.texts()));
+        secrets.extend(self.solution.iter().map(Solution::added_text));
+        secrets.extend(self.dialogue.rubric.iter().flat_map(|rubric| rubric.criteria.clone()));
         match &self.reference {
             Some(Reference::Text(text)) => secrets.push(text.clone()),
             Some(Reference::Files(files)) => secrets.extend(files.texts()),
@@ -110,9 +129,11 @@ impl Reader {
 
     pub(super) fn read(&mut self, record: &Record) -> Result<TaskSpec, Invalid> {
         self.check_names(record)?;
+        let (dialogue, start) = (Dialogue::read(record)?, self.start(record)?);
         let spec = TaskSpec {
-            prompt: required_text(record, "prompt")?,
-            start: self.start(record)?,
+            solution: solution(record, &start)?,
+            dialogue,
+            start,
             public_check: text(record, "public_check")?,
             answer: Answer::read(record)?,
             check: text(record, "check")?,
@@ -122,12 +143,15 @@ impl Reader {
                 _ => text(record, "reference")?.map(Reference::Text),
             },
         };
-        if spec.check.is_none() && spec.answer.is_none() {
-            let fix = "add an `answer` that the final reply must match, or a `check` command";
+        if spec.check.is_none() && spec.answer.is_none() && !spec.dialogue.asks_for_anything() {
+            let fix = "add an `answer`, a `check` command, a `rubric` or `expect_calls`";
             return Err(Invalid::new("", "nothing grades this task", fix));
         }
         if spec.check.is_none() && spec.hidden_files.is_some() {
             return Err(Invalid::new("hidden_files", "only a `check` gets these", "add a `check`"));
+        }
+        if spec.check.is_none() && spec.solution.is_some() {
+            return Err(Invalid::new("solution", "nothing runs its tests", "add a `check`"));
         }
         Ok(spec)
     }
@@ -209,5 +233,24 @@ impl Reader {
             let fix = "name a folder, by its path from the task file";
             Invalid::new("", format!("there is no folder `{name}`"), fix)
         })
+    }
+}
+
+fn solution(record: &Record, start: &Start) -> Result<Option<Solution>, Invalid> {
+    let tests = texts(record, "tests")?;
+    match (text(record, "solution")?, &start.revision) {
+        (None, _) if tests.is_empty() => Ok(None),
+        (None, _) => {
+            Err(Invalid::new("tests", "are paths of a `solution`", "add one, or use a `check`"))
+        }
+        (Some(_), None) => {
+            let fix = "add the `revision` that it follows; a right answer goes in `reference`";
+            Err(Invalid::new("solution", "is a later commit", fix))
+        }
+        (Some(name), Some(revision)) => {
+            let tests = TestPaths::new(&tests).map_err(|invalid| invalid.under("tests"))?;
+            let solution = Solution::new(revision, name.trim(), tests);
+            solution.map(Some).map_err(|invalid| invalid.under("solution"))
+        }
     }
 }

@@ -17,7 +17,7 @@ const SETUP_TIME: Duration = Duration::from_secs(3600);
 
 #[derive(Serialize)]
 pub(super) struct Start {
-    revision: Option<Revision>,
+    pub revision: Option<Revision>,
     files: Option<Arc<Files>>,
     setup: Option<String>,
     /// The result of the commands, which run once for all the trials of all tasks that start so.
@@ -58,7 +58,9 @@ impl Start {
         let (revision, files) = (self.revision.clone(), self.files.clone());
         let workspace = Workspace::empty()?;
         let workspace = file_work(move || {
-            revision.iter().try_for_each(|revision| revision.check_out(workspace.path()))?;
+            revision
+                .iter()
+                .try_for_each(|revision| revision.check_out(workspace.path(), |_| true))?;
             files.iter().try_for_each(|files| files.place(workspace.path())).map(|()| workspace)
         })
         .await?;

@@ -13,6 +13,9 @@ const LEAST_PER_ITERATION: usize = 2;
 const LEAST_BATCH: usize = 12;
 /// Beyond this many batches in a run, fitting more often finds nothing more.
 const ENOUGH_BATCHES: usize = 16;
+/// A batch waits for its last rollout, so a large one is whole waves of the default number of jobs.
+const WAVE: usize = 8;
+const LEAST_WAVES: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Schedule {
@@ -44,17 +47,26 @@ impl Schedule {
         let batches = |size: usize| {
             split(size, (size / LEAST_BATCH).clamp(1, ENOUGH_BATCHES.div_ceil(iterations)))
         };
+        let mut rounds: Vec<_> =
+            split(rollouts - tasks_each * ARMS, iterations).into_iter().map(batches).collect();
+        fill_waves(&mut rounds);
         Ok(Schedule {
-            rounds: split(rollouts - tasks_each * ARMS, iterations)
-                .into_iter()
-                .map(batches)
-                .collect(),
+            rounds,
             validation: split(tasks_each, tasks_each.min(2)).iter().map(|n| n * ARMS).collect(),
         })
     }
 
     pub fn rollouts(&self) -> usize {
         self.rounds.iter().flatten().chain(&self.validation).sum()
+    }
+}
+
+/// Passes each large batch's odd rollouts on to the next.
+fn fill_waves(rounds: &mut [Vec<usize>]) {
+    let mut sizes = rounds.iter_mut().flatten().peekable();
+    while let Some((size, next)) = sizes.next().zip(sizes.peek_mut()) {
+        let odd = if *size >= LEAST_WAVES * WAVE { *size % WAVE } else { 0 };
+        (*size, **next) = (*size - odd, **next + odd);
     }
 }
 

@@ -63,6 +63,13 @@ proptest! {
 }
 
 #[test]
+fn large_batches_leave_none_of_eight_jobs_idle() {
+    let shape = Shape { validation_tasks: 20, deterministic: true, ..SHAPE };
+    let rounds = Schedule::share(860, 8, shape).unwrap().rounds;
+    assert_eq!(rounds.concat(), [48, 48, 48, 56].repeat(4));
+}
+
+#[test]
 fn a_batch_is_the_same_on_any_number_of_threads() {
     let agent = Agent::new(vec![Knob::ordered(9, 4); 5], 0, |at| (0.2 * at[0] as f64, 0.0));
     let [one, five] = [1, 5].map(|threads| {

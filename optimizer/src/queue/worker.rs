@@ -2,15 +2,19 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
 
 use anyhow::Result;
 use apalis::prelude::*;
+use apalis_postgres::Pubsub;
 use async_trait::async_trait;
+use futures::{FutureExt, Stream, StreamExt, stream};
 use harness_tuner_core::model::{self, Cache};
 use harness_tuner_core::{Call, Digest, Ledger, Meter, MeterError, Role};
 use tempfile::TempDir;
 use tokio::sync::Mutex;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::mailbox::{Address, Inbox};
 use super::{Answer, Connection, HEARTBEAT, Order, Report, SILENCE, bundle};
@@ -20,6 +24,8 @@ use crate::study::Study;
 
 /// Studies kept ready, each with its files, browser and model.
 const MAX_STUDIES: usize = 3;
+/// A look at the queue that was under way when an order came may have missed it.
+const SECOND_LOOK: Duration = Duration::from_millis(20);
 
 struct Ready {
     bundle: Digest,
@@ -37,7 +43,9 @@ struct Worker {
 pub async fn work(url: &str, jobs: usize) -> Result<()> {
     let worker =
         Arc::new(Worker { connection: Connection::open(url).await?, studies: Mutex::default() });
-    let orders = worker.connection.orders().with_pubsub();
+    let orders = worker.connection.orders();
+    let notices = Pubsub::new(orders.pool().clone(), orders.config().queue.to_string());
+    let orders = orders.poll_with_stream(wake_on(notices));
     tell(&format!(
         "Worker {} is ready for {jobs} rollouts at once.",
         worker.connection.mailbox.name
@@ -56,6 +64,18 @@ pub async fn work(url: &str, jobs: usize) -> Result<()> {
         }
     };
     Ok(builder.build(take).run().await?)
+}
+
+/// Wakes the worker at each new order. apalis's own way reads one notice at each look at the queue,
+/// so after a busy spell it is left with old ones, and sleeps until the next heartbeat.
+fn wake_on(mut notices: Pubsub) -> impl Stream<Item = ()> + Unpin {
+    let mut second_look = Box::pin(sleep(SECOND_LOOK));
+    stream::poll_fn(move |context| {
+        while let Poll::Ready(Some(_)) = notices.poll_next_unpin(context) {
+            second_look.set(sleep(SECOND_LOOK));
+        }
+        second_look.poll_unpin(context).map(Some)
+    })
 }
 
 impl Worker {

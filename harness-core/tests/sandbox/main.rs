@@ -75,7 +75,7 @@ impl User {
 }
 
 fn in_empty_folder(sandbox: Sandbox) -> Shell {
-    Shell::new(sandbox, Workspace::empty().unwrap(), "task")
+    Shell::new(sandbox, Workspace::on_demand(), "task")
 }
 
 fn in_folder(sandbox: Sandbox, folder: &Path) -> Shell {

@@ -139,6 +139,7 @@ impl Sandbox {
         stdio: [Stdio; 3],
     ) -> io::Result<ProcessTree> {
         let Policy { grants, toolchains, passed, network, limits, .. } = &*self.policy;
+        workspace.make().map_err(io::Error::other)?;
         let mut variables: Variables =
             PLAIN_VARIABLES.iter().map(|(name, value)| (name.into(), value.into())).collect();
         variables.extend(toolchains.variables.clone());

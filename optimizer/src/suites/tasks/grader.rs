@@ -31,7 +31,10 @@ impl TaskGrader {
     pub(super) async fn new(spec: Arc<TaskSpec>, workspace: &Workspace) -> Result<Self, EnvError> {
         let root = (spec.hidden_files.is_some() || spec.solution.is_some())
             .then(|| workspace.path().to_owned());
-        let links = file_work(move || root.map_or(Ok(Links::new()), |root| links(&root))).await?;
+        let links = match root {
+            Some(root) => file_work(move || links(&root)).await?,
+            None => Links::new(),
+        };
         Ok(Self { spec, links_at_start: Arc::new(links), is_reference: false.into() })
     }
 
@@ -98,7 +101,7 @@ impl Grader for TaskGrader {
 
     async fn apply_reference(&self, shell: &Shell) -> Result<Option<String>, EnvError> {
         self.is_reference.store(true, Ordering::Relaxed);
-        let (spec, root) = (Arc::clone(&self.spec), shell.workspace().path().to_owned());
+        let (spec, root) = (Arc::clone(&self.spec), || shell.workspace().path().to_owned());
         let reply = self.spec.answer.as_ref().map_or("Done.", |answer| &answer.text);
         match &self.spec.reference {
             // Nothing here could fail it.
@@ -107,10 +110,11 @@ impl Grader for TaskGrader {
             Some(Reference::Text(reply)) if spec.check.is_none() => return Ok(Some(reply.clone())),
             Some(Reference::Text(command)) => return Ok(Some(shell.run(command).await?.output)),
             Some(Reference::Files(files)) => {
-                let files = Arc::clone(files);
+                let (files, root) = (Arc::clone(files), root());
                 file_work(move || files.place(&root)).await?;
             }
             None => {
+                let root = root();
                 file_work(move || spec.solution.iter().try_for_each(|s| s.apply(&root))).await?
             }
         }

@@ -37,7 +37,10 @@ impl Start {
     /// A new workspace for one trial.
     pub(super) async fn workspace(&self, sandbox: &Sandbox) -> Result<Workspace, EnvError> {
         if self.revision.is_none() && self.setup.is_none() {
-            return self.build(sandbox).await;
+            return match self.files {
+                Some(_) => self.build(sandbox).await,
+                None => Ok(Workspace::on_demand()),
+            };
         }
         let build = async || self.build(sandbox).await.map(Arc::new);
         let prepared = Arc::clone(self.prepared.get_or_try_init(build).await?);

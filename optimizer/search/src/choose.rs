@@ -7,15 +7,16 @@ use crate::interval::mean;
 use crate::model::Forecast;
 use crate::{Estimate, Knob, Objective, Point, Posterior};
 
-/// A finalist must be this likely to be better, and this likely to be safe.
-const CONFIDENCE: f64 = 0.9;
+/// A finalist must be this likely to be better. Two have the chance, and both were picked for it.
+const SURELY_BETTER: f64 = 0.95;
+const SURELY_SAFE: f64 = 0.9;
 /// The expected gain must also be this many times the chance of harm, unless that is negligible.
 const HARM_PRICE: f64 = 4.0;
 const NEGLIGIBLE: f64 = 0.015;
 /// A change from the seed must be expected to gain this much, or it is left out.
 const CHANGE_PRICE: f64 = 0.002;
-/// It must also be this likely to help.
-const SUPPORT: f64 = 0.6;
+/// It must also be this likely to help. An even chance of a large gain is well worth having.
+const SUPPORT: f64 = 0.3;
 /// What an unsafe pick is taken to cost, from bold to wary.
 const CAUTIONS: [f64; 4] = [0.1, 0.3, 1.0, 3.0];
 /// The number of draws that a point is chosen on.
@@ -43,7 +44,7 @@ impl Posterior {
         std::iter::once(best).chain(cautious).collect()
     }
 
-    /// The gate: of the finalists given to [`Self::fit`], the best that is 90% likely to be better
+    /// The gate: of the finalists given to [`Self::fit`], the best that is 95% likely to be better
     /// than the seed and 90% likely to be within the allowed loss, and whose gain is worth
     /// its chance of harm. `None` keeps the seed.
     pub fn winner(&self) -> Option<Point> {
@@ -101,7 +102,7 @@ impl Posterior {
         let peaks = start.into_iter().chain([seed.clone()]).map(|at| climb(&self.space, at, worth));
         let mut levels = worthiest(peaks).unwrap_or(seed.clone());
 
-        // A change stays only if it probably helps, and not just on a few lucky draws.
+        // A change goes if its expected gain rests on a few lucky draws.
         for knob in 0..levels.len() {
             let mut without = levels.clone();
             without[knob] = seed[knob];
@@ -121,6 +122,6 @@ impl Estimate {
     /// Whether the point would pass the gate.
     pub fn passes(&self) -> bool {
         let bearable = (self.gain.value / HARM_PRICE).max(NEGLIGIBLE);
-        self.p_better >= CONFIDENCE && self.p_safe >= CONFIDENCE && self.p_harmful <= bearable
+        self.p_better >= SURELY_BETTER && self.p_safe >= SURELY_SAFE && self.p_harmful <= bearable
     }
 }

@@ -21,6 +21,8 @@ const CURIOSITY: f64 = 0.22;
 const PRIOR_TRIES: usize = 8;
 /// A model's proposals are many and often poor, so they get this share of that curiosity.
 const PROPOSAL_TRUST: f64 = 0.3;
+/// A task that always fails is worth more turns than one that never does: only it can show a gain.
+const HOPE: f64 = 0.3;
 /// The number of tasks considered for one rollout.
 const SHORTLIST: usize = 64;
 
@@ -148,8 +150,8 @@ impl<'a> Batch<'a> {
         Self { posterior, trials: Vec::new(), planned: BTreeSet::new(), uses }
     }
 
-    /// Gives the point a task, if one is left. Tasks take turns, and one whose outcome is in doubt
-    /// gets more of them.
+    /// Gives the point a task, if one is left. Tasks take turns, and a hard or doubtful one gets
+    /// more of them.
     fn add(&mut self, point: Point, random: &mut Random) -> bool {
         let Posterior { model, space, shape, .. } = self.posterior;
         if shape.train_tasks == 0 {
@@ -168,7 +170,7 @@ impl<'a> Batch<'a> {
             }
             let repeats = self.posterior.times_run(&trial) + usize::from(is_planned);
             let chance = cdf(strength + model.ease[task]);
-            let doubt = 0.1 + chance * (1.0 - chance);
+            let doubt = 0.1 + (chance + HOPE) * (1.0 - chance);
             Some((task, doubt / (self.uses[task] + 1) as f64 / (repeats + 1) as f64))
         });
         let Some(task) = worthiest(open.take(SHORTLIST)) else { return false };

@@ -39,8 +39,9 @@ impl Schedule {
         if rollouts < least {
             return Err(TooFew { least });
         }
+        // A deterministic agent's training rollouts hold no luck for the validation to average out.
         let wanted = match shape.deterministic || shape.validation_tasks == 0 {
-            true => (ARMS * shape.validation_tasks).min(rollouts / 3),
+            true => (ARMS * shape.validation_tasks).min((rollouts / 8).max(LEAST_VALIDATION)),
             false => (rollouts / 4).max(LEAST_VALIDATION),
         };
         let tasks_each = wanted.min(rollouts - least_search) / ARMS;

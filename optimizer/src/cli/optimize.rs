@@ -44,7 +44,7 @@ pub(super) async fn run(args: Args, common: &Common) -> Result<()> {
     let start = args.from.as_deref().map(ConfigFile::read).transpose()?;
     let mut study = Study::load(study::source(args.study.as_deref())?, &common.runs_dir).await?;
     if let Some(file) = start {
-        study.seed = study.checker.check_file(&file)?;
+        study.start_from(&file)?;
     }
     let (train, validation) =
         (study.tasks(Split::Train)?.len(), study.tasks(Split::Validation)?.len());

@@ -6,9 +6,9 @@ mod conclusion;
 mod editor;
 mod examples;
 mod findings;
+mod hints;
 mod inheritance;
 mod knobs;
-mod leads;
 mod memory;
 mod miner;
 mod proposer;
@@ -30,12 +30,6 @@ use crate::report::{describe_estimate, mean};
 use crate::store::{Batch, Phase, Plan};
 use editor::{Editor, Placed, Standing};
 use memory::Memory;
-
-/// Rollouts that a proposer's value for an existing knob is given at once.
-const HINT_ROLLOUTS: usize = 2;
-
-/// With a deterministic agent, one rollout in this many follows a lead.
-const LEAD_SHARE: usize = 3;
 
 pub struct Search<'a> {
     dispatcher: &'a Dispatcher,
@@ -66,9 +60,11 @@ impl Search<'_> {
                 posterior = self.fit(&[]);
             }
             for round in 0..batches.len() as u32 {
-                self.explore(Batch { phase: Phase::Search, iteration, round }, &posterior).await?;
-                posterior = self.fit(&[]);
+                // Within an iteration only planning needs a fit, and a stored batch is not planned.
+                let fitted = (round == 0).then_some(&posterior);
+                self.explore(Batch { phase: Phase::Search, iteration, round }, fitted).await?;
             }
+            posterior = self.fit(&[]);
             let best = self.assess(&posterior, &posterior.best(), iteration).await?;
             self.dispatcher.progress.end_stage(&format!(
                 "best so far, by estimate: {}",
@@ -162,12 +158,13 @@ impl Search<'_> {
         Ok(any)
     }
 
-    async fn explore(&mut self, batch: Batch, posterior: &Posterior) -> Result<()> {
+    async fn explore(&mut self, batch: Batch, fitted: Option<&Posterior>) -> Result<()> {
         let size = self.allowance.next_batch(&self.dispatcher.purse);
-        let tried = self
-            .dispatcher
-            .run_batch(batch, &self.memory.tasks, || self.plan(batch, posterior, size))
-            .await?;
+        let plan = || match fitted {
+            Some(posterior) => self.plan(batch, posterior, size),
+            None => self.plan(batch, &self.fit(&[]), size),
+        };
+        let tried = self.dispatcher.run_batch(batch, &self.memory.tasks, plan).await?;
         let paid = tried.iter().filter(|tried| {
             tried.rollout.as_ref().is_none_or(|rollout| rollout.derived_from.is_none())
         });
@@ -176,54 +173,10 @@ impl Search<'_> {
     }
 
     fn plan(&self, batch: Batch, posterior: &Posterior, size: usize) -> Plan {
-        let (best, space) = (posterior.best(), &self.memory.knobs.space);
-        let fresh = self
-            .edits
-            .iter()
-            .filter(|(edit, _)| edit.iteration == batch.iteration && batch.round == 0);
-        // The posterior tries new levels by itself. A value that is merely suggested needs a push.
-        let hints = fresh
-            .filter_map(|(edit, place)| Some((edit, (*place)?)))
-            .filter(|(_, (knob, level))| space.knobs[*knob].levels[*level] == Default::default());
-        let mut plan = Plan::new();
-        let mut left = size;
-        for (edit, (knob, level)) in hints.filter(|_| size >= 8 * HINT_ROLLOUTS) {
-            let point = best.with(space, knob, level);
-            let is_new = |task: &usize| {
-                !self
-                    .memory
-                    .tried
-                    .iter()
-                    .any(|tried| tried.task == *task && tried.trial.point == point)
-            };
-            let mut tasks: Vec<_> = (0..self.shape.train_tasks)
-                .filter(|task| !edit.drawn_from.contains(task) && space.admits(&point, *task))
-                .filter(is_new)
-                .collect();
-            tasks.sort_by_cached_key(|task| Digest::of(&(self.random("hint"), task)));
-            let trials: Vec<_> = tasks
-                .into_iter()
-                .take(HINT_ROLLOUTS)
-                .map(|task| Trial { point: point.clone(), task })
-                .collect();
-            left -= trials.len();
-            plan.extend(self.memory.plan(
-                trials,
-                &best,
-                &format!("proposed, because {}", edit.reason),
-            ));
-        }
-        let count = if self.shape.deterministic { left / LEAD_SHARE } else { 0 };
-        let leads = leads::follow(
-            &self.memory.tried,
-            space,
-            self.shape.train_tasks,
-            count,
-            self.random("leads"),
-        );
-        let mut drawn = posterior.plan(left - leads.len(), self.random("plan"));
-        drawn.retain(|trial| !leads.contains(trial));
-        plan.extend(self.memory.plan(leads, &best, "it solved a hard task"));
+        let best = posterior.best();
+        let mut plan = self.hints(batch, &best, size);
+        let left = size - plan.iter().map(|(_, tasks)| tasks.len()).sum::<usize>();
+        let drawn = posterior.plan(left, self.random("plan"));
         plan.extend(self.memory.plan(drawn, &best, "drawn from the posterior"));
         plan
     }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use harness_tuner_core::input::{InputError, Invalid, MAX_YAML_BYTES, Source};
 use harness_tuner_core::model::{Api, ModelSpec};
-use harness_tuner_core::{Digest, Tool, TunedWith};
+use harness_tuner_core::{ConfigFile, Digest, Tool, TunedWith};
 use harness_tuner_search::Objective;
 use serde_json::{Value, json};
 
@@ -115,8 +115,20 @@ impl Study {
                 spec.model.as_ref().is_some_and(|model| model.api() != Api::Embedded),
             ),
         };
-        checker.check_space(&seed, &space).map_err(|fault| source.locate(fault.under("space")))?;
-        Ok(Self { source, spec, folder, suite, tools, splits, checker, seed, space })
+        let study = Self { source, spec, folder, suite, tools, splits, checker, seed, space };
+        study.check_space()?;
+        Ok(study)
+    }
+
+    /// Takes `file` as the seed. The space must fit it as it did the study's own.
+    pub fn start_from(&mut self, file: &ConfigFile) -> Result<()> {
+        self.seed = self.checker.check_file(file)?;
+        Ok(self.check_space()?)
+    }
+
+    fn check_space(&self) -> Result<(), InputError> {
+        let checked = self.checker.check_space(&self.seed, &self.space);
+        checked.map_err(|fault| self.source.locate(fault.under("space")))
     }
 
     /// The tasks of a split that must not be empty.

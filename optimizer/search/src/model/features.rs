@@ -6,11 +6,24 @@ use crate::{Knob, Point, Space};
 
 /// Pairs beyond this many, those least tried, are taken to have no effect.
 const MOST_PAIRS: usize = 1200;
-/// How many others a knob is expected to interact with.
-const PARTNERS: f64 = 0.5;
+
 /// How firmly the prior expects the sign of an effect on success. See [`Curve::lean`].
 const RANGE_LEAN: f64 = 0.8;
-const CHOICE_LEAN: f64 = 0.3;
+const SEED_LEAN: f64 = 0.3;
+
+/// What is expected of a change before there is evidence.
+#[derive(Clone, Copy)]
+struct Outlook {
+    /// How many others a knob is expected to interact with.
+    partners: f64,
+    /// The lean of a choice that is not the seed's.
+    choice_lean: f64,
+}
+
+/// A search finds only what it thinks possible.
+const OPEN: Outlook = Outlook { partners: 2.0, choice_lean: 0.0 };
+/// Finalists were picked for looking good, so they are judged with more doubt.
+const WARY: Outlook = Outlook { partners: 0.5, choice_lean: -0.3 };
 
 #[derive(Clone, Debug)]
 pub(super) struct Features {
@@ -51,11 +64,13 @@ impl Switch {
 
 impl Features {
     pub(super) fn new(space: &Space, rows: &[Vec<usize>], finalists: &[Point]) -> Self {
+        let outlook = if finalists.is_empty() { OPEN } else { WARY };
         let mut offsets = vec![0];
         let (mut curves, mut switches) = (Vec::new(), Vec::new());
         for (index, knob) in space.knobs.iter().enumerate() {
             offsets.push(offsets[index] + knob.levels.len());
-            let shapes = if is_range(knob) { range_shapes(knob) } else { choice_shapes(knob) };
+            let shapes =
+                if is_range(knob) { range_shapes(knob) } else { choice_shapes(knob, outlook) };
             let curve = |(values, odds, lean)| Curve { parts: vec![(index, values)], odds, lean };
             curves.extend(shapes.into_iter().map(curve));
             switches.extend(switch_sets(knob).into_iter().map(|on| Switch { knob: index, on }));
@@ -65,7 +80,7 @@ impl Features {
         // Every two knobs are as likely to interact as any other two, however many switches they have.
         let mut counts = vec![0.0; space.knobs.len()];
         switches.iter().for_each(|switch| counts[switch.knob] += 1.0);
-        let odds = (PARTNERS / space.knobs.len() as f64).min(0.15);
+        let odds = outlook.partners / (space.knobs.len() as f64).max(4.0);
         let share =
             |pair: &[usize; 2]| pair.iter().fold(odds, |odds, &s| odds / counts[switches[s].knob]);
         let pair_odds = pairs.iter().map(share).collect();
@@ -108,13 +123,15 @@ fn range_shapes(knob: &Knob) -> Vec<Outline> {
     shapes
 }
 
-/// An effect for each level, which its variants inherit. More changes harm than help.
-fn choice_shapes(knob: &Knob) -> Vec<Outline> {
+/// An effect for each level, which its variants inherit. Among many, the seed's tends to be good.
+fn choice_shapes(knob: &Knob, outlook: Outlook) -> Vec<Outline> {
     let count = knob.levels.len();
 
     let shape = |level| match level == knob.seed {
-        true => (tabulate(knob, |other| f32::from(other == level)), 0.55, CHOICE_LEAN),
-        false => (family(knob, level).into_iter().map(f32::from).collect(), 1.3, -CHOICE_LEAN),
+        true => (tabulate(knob, |other| f32::from(other == level)), 0.55, SEED_LEAN),
+        false => {
+            (family(knob, level).into_iter().map(f32::from).collect(), 1.3, outlook.choice_lean)
+        }
     };
     (0..count).filter(|&level| level != knob.seed || count > 2).map(shape).collect()
 }

@@ -110,6 +110,16 @@ fn knobs_that_only_help_together_are_found() {
 }
 
 #[test]
+fn three_knobs_that_together_unlock_the_hard_tasks_are_found_in_few_rollouts() {
+    let unlocking = |seed| {
+        let effect = |at: &[usize]| (when(at[1] + at[4] + at[6] == 3, 4.0), -0.3 * at[0] as f64);
+        let agent = Agent::new(switches(8), seed, effect);
+        Agent { skill: -1.5, task_spread: 3.0, deterministic: true, chaos: 0.4, ..agent }
+    };
+    assert!(tally(unlocking, 32, 120, |agent, pick| agent.success_change(pick) > 0.3) >= 8);
+}
+
+#[test]
 fn a_tiny_study_finds_a_large_effect() {
     assert!(tally(tiny, 4, 60, |agent, pick| agent.success_change(pick) > 0.4) >= 9);
 }
@@ -123,19 +133,19 @@ fn when_no_knob_matters_the_seed_is_mostly_kept_and_a_gain_is_rarely_claimed() {
     };
     let verdicts: Vec<_> = (0..40).map(verdict).collect();
     let count = |kinds: &[Verdict]| verdicts.iter().filter(|found| kinds.contains(found)).count();
-    // The gate asks for 90%, and the test for 95%.
+    // The gate gives each of two finalists 5%, and the test asks for 95%.
     assert!(count(&[Verdict::SeedKept]) >= 36, "{verdicts:?}");
     assert!(count(&[Verdict::Better, Verdict::Cheaper]) <= 2, "{verdicts:?}");
 }
 
 #[test]
 fn validation_pairs_the_finalists_with_the_seed_on_fresh_tasks() {
-    let study = Study::run(&pure_saving(0), 33, 300);
+    let study = Study::run(&pure_saving(0), 12, 300);
     for point in study.finalists.iter().chain([&Point::default()]) {
         let of_point = study.evidence.iter().filter(|rollout| rollout.point == *point);
-        let mut fresh: Vec<_> = of_point.map(|rollout| rollout.task).filter(|&t| t >= 33).collect();
+        let mut fresh: Vec<_> = of_point.map(|rollout| rollout.task).filter(|&t| t >= 12).collect();
         fresh.sort_unstable();
-        assert_eq!(fresh, (33..66).collect::<Vec<_>>());
+        assert_eq!(fresh, (12..24).collect::<Vec<_>>());
     }
 }
 

@@ -27,6 +27,19 @@ fn conclusions(result: &Value) -> [&Value; 3] {
 }
 
 #[test]
+fn a_killed_run_takes_its_agents_children_with_it() {
+    // The lock is free again once the grandchild that holds it has gone.
+    let agent = "[sh, -c, \"flock -s lock sh -c 'echo >> requests.jsonl; exec sleep 600' & wait\"]";
+    let project = Project::simulated(IMPROVABLE).edit("study.yaml", "[awk, -f, agent.awk]", agent);
+    let mut child = started(&project, "optimize --jobs 2", 2);
+    let lock = std::fs::File::open(project.path("lock")).unwrap();
+    assert!(lock.try_lock().is_err());
+    child.kill().unwrap();
+    child.wait().unwrap();
+    lock.lock().unwrap();
+}
+
+#[test]
 fn a_killed_run_resumes_and_ends_as_an_unbroken_one_does() {
     let unbroken = Project::simulated(IMPROVABLE).json("optimize");
     let project = Project::simulated(IMPROVABLE);

@@ -26,7 +26,8 @@ pub(crate) struct ProcessTree {
 
 impl ProcessTree {
     /// `confine` runs in the command's process after the fork, so it must not allocate or lock.
-    /// Call this from an async task, as [`crate::process::Supervised::spawn`] explains.
+    /// Call this from an async task: Linux ties the parent-death signal to the spawning thread, and
+    /// the threads of `spawn_blocking` end early.
     pub(super) fn spawn(
         mut command: Command,
         limits: Limits,

@@ -1,7 +1,9 @@
-//! Shortening and comparing text.
+//! Shortening, comparing and reading text.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+
+use serde::de::DeserializeOwned;
 
 /// Keeps the start and the end of `text`, `max_chars` in all, and says how much lay between.
 pub fn clip(text: &str, max_chars: usize) -> Cow<'_, str> {
@@ -30,6 +32,11 @@ pub(crate) fn overlap(left: &str, right: &str) -> f64 {
 pub(crate) fn join<S: AsRef<str>>(parts: impl IntoIterator<Item = S>, separator: &str) -> String {
     let parts: Vec<S> = parts.into_iter().filter(|part| !part.as_ref().is_empty()).collect();
     parts.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(separator)
+}
+
+/// Reads the first JSON object of a model's reply, which may wrap it in prose or a code fence.
+pub fn first_object<T: DeserializeOwned>(reply: &str) -> Option<serde_json::Result<T>> {
+    serde_json::Deserializer::from_str(&reply[reply.find('{')?..]).into_iter().next()
 }
 
 /// The known name that `typed` is most likely a slip for.

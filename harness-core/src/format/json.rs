@@ -91,9 +91,7 @@ pub(super) fn write(moves: &[Move]) -> String {
 }
 
 pub(super) fn read(offer: &Offer, reply: &str) -> Reading {
-    // Models wrap the object in prose or a code fence.
-    let from_brace = &reply[reply.find('{').unwrap_or(reply.len())..];
-    match serde_json::Deserializer::from_str(from_brace).into_iter::<Written>().next() {
+    match text::first_object(reply) {
         Some(Ok(Written { tool: Some(tool), args, then, .. })) => {
             let graph = then.filter(|_| offer.later_steps > 0).map(|then| Graph::read(then, &tool));
             Reading::one(Action { tool, args }, graph)

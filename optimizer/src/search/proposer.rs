@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use harness_tuner_core::model::{Client, Request};
-use harness_tuner_core::text::clip;
+use harness_tuner_core::text::{clip, first_object};
 use harness_tuner_core::{Grammar, Outcome, Role};
 use serde_json::{Value, json};
 
@@ -73,11 +73,9 @@ impl Proposer {
         if reply.truncated {
             return Err("truncated: the reply was cut off".into());
         }
-        let from_brace = &reply.text[reply.text.find('{').unwrap_or(0)..];
-        let first = serde_json::Deserializer::from_str(from_brace).into_iter().next();
-        first.ok_or("invalid: the reply is empty")?.map_err(|error: serde_json::Error| {
-            format!("{}: {error}", if error.is_eof() { "truncated" } else { "invalid" })
-        })
+        first_object(&reply.text).ok_or("invalid: the reply holds no JSON object")?.map_err(
+            |error| format!("{}: {error}", if error.is_eof() { "truncated" } else { "invalid" }),
+        )
     }
 }
 

@@ -14,7 +14,7 @@ suite:
     use-spinner,
   ]
   pages: 3
-  first_page: 600
+  first_page: 7100
   split_by: family
   split: {train: 0.4, validation: 0.2, test: 0.4}
 model:
@@ -24,6 +24,7 @@ seed: seeds/miniwob.yaml
 space:
   env.view: {choices: [text, controls]}
   env.refer: {choices: [number, label]}
+  env.controls: {choices: [all, named]}
   tools.format: {choices: [json, lines]}
   tools.explain: {choices: [true, false]}
   reuse.mode: {choices: [full]}

@@ -8,7 +8,7 @@ suite:
     enter-password, login-user, focus-text, focus-text-2,
   ]
   pages: 10
-  first_page: 500
+  first_page: 7000
   split: {train: 0.2, validation: 0.2, test: 0.6}
 model:
   api: embedded
@@ -17,6 +17,7 @@ seed: seeds/miniwob.yaml
 space:
   env.view: {choices: [text, controls]}
   env.refer: {choices: [number, label]}
+  env.controls: {choices: [all, named]}
   tools.format: {choices: [json, lines]}
   tools.explain: {choices: [true, false]}
   reuse.mode: {choices: [full]}

@@ -13,7 +13,7 @@ suite:
     use-spinner,
   ]
   pages: 5
-  first_page: 600
+  first_page: 7100
   split_by: family
   split: {train: 0.4, validation: 0.2, test: 0.4}
 model:

@@ -7,7 +7,7 @@ suite:
     enter-password, login-user, focus-text, focus-text-2,
   ]
   pages: 10
-  first_page: 500
+  first_page: 7000
   split: {train: 0.2, validation: 0.2, test: 0.6}
 model:
   base_url: http://127.0.0.1:8000/v1

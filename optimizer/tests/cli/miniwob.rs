@@ -96,7 +96,7 @@ fn a_split_by_family_keeps_each_family_whole() {
 #[test]
 fn each_setting_shows_the_same_page_its_own_way() {
     let server = Server::start(|_| Reply::text("nothing")).unwrap();
-    for env in ["{}", "{view: controls, refer: label}", "{view: tree}"] {
+    for env in ["{}", "{view: controls, refer: label}", "{view: tree}", "{controls: named}"] {
         let seed =
             format!("seed: {{env: {env}, tools: {{format: lines}}, stop: {{max_calls: 1}}}}");
         pages("click-dialog-2, click-checkboxes", 1, &(served_by(&server) + &seed))

@@ -97,7 +97,7 @@ impl Environment for PageTrial {
         Ok(Opening {
             task: self.state.task.clone(),
             tools,
-            observation: Some(self.settings.observe(&self.state.nodes)),
+            observation: Some(self.settings.observe(&self.state.task, &self.state.nodes)),
             ends_itself: true,
             ..Opening::default()
         })
@@ -111,7 +111,8 @@ impl Environment for PageTrial {
         let done = self.state.done;
         Ok(ToolResult {
             done,
-            observation: (!done).then(|| self.settings.observe(&self.state.nodes)),
+            observation: (!done)
+                .then(|| self.settings.observe(&self.state.task, &self.state.nodes)),
             ..result
         })
     }

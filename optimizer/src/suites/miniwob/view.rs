@@ -1,7 +1,8 @@
 //! How a page is shown to a model, and how the model names its controls.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use harness_tuner_core::text::words;
 use harness_tuner_core::{Observation, Tool};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -14,6 +15,7 @@ use super::actions;
 pub(super) struct Settings {
     view: View,
     refer: Refer,
+    controls: Controls,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -37,6 +39,15 @@ enum Refer {
     Label,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Controls {
+    #[default]
+    All,
+    /// Where the task names some controls of one kind, the others of that kind are left out.
+    Named,
+}
+
 /// A control, a run of text, or an element that holds some.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -56,6 +67,15 @@ pub(super) struct Node {
 impl Node {
     pub(super) fn allows(&self, tool: &str) -> bool {
         self.number.is_some() && (tool == "click" || self.actions.iter().any(|name| name == tool))
+    }
+
+    fn is_only_for_clicking(&self) -> bool {
+        self.number.is_some() && self.actions.is_empty()
+    }
+
+    fn is_named_in(&self, task: &[String]) -> bool {
+        let name: Vec<_> = words(&self.name).collect();
+        !name.is_empty() && task.windows(name.len()).any(|run| run == name)
     }
 
     fn label(&self) -> String {
@@ -82,6 +102,7 @@ impl Settings {
         vec![
             ("view", vec![json!("text"), json!("controls"), json!("tree")]),
             ("refer", vec![json!("number"), json!("label")]),
+            ("controls", vec![json!("all"), json!("named")]),
         ]
     }
 
@@ -109,9 +130,23 @@ impl Settings {
         nodes.iter().map(handle).collect()
     }
 
-    pub(super) fn observe(self, nodes: &[Node]) -> Observation {
-        let (mut lines, handles) = (Vec::new(), self.handles(nodes));
-        for (node, handle) in nodes.iter().zip(&handles) {
+    /// The nodes that the model sees, with their handles. A field is never left out, since a task
+    /// often names one field of a form and means them all.
+    fn shown<'a>(self, task: &str, nodes: &'a [Node]) -> Vec<(&'a Node, Value)> {
+        let task: Vec<_> = words(task).collect();
+        let named =
+            nodes.iter().filter(|node| self.controls == Controls::Named && node.is_named_in(&task));
+        let narrowed: HashSet<_> = named.map(|node| &node.role).collect();
+        let is_shown = |node: &Node| {
+            !(node.is_only_for_clicking() && narrowed.contains(&node.role))
+                || node.is_named_in(&task)
+        };
+        nodes.iter().zip(self.handles(nodes)).filter(|(node, _)| is_shown(node)).collect()
+    }
+
+    pub(super) fn observe(self, task: &str, nodes: &[Node]) -> Observation {
+        let (mut lines, shown) = (Vec::new(), self.shown(task, nodes));
+        for (node, handle) in &shown {
             let line = match (handle, node.role.as_str(), self.view) {
                 (Value::String(label), ..) => format!("{label}{}", node.state()),
                 (Value::Number(number), ..) => {
@@ -126,7 +161,7 @@ impl Settings {
         let options = nodes.iter().flat_map(|node| &node.options).map(|option| json!(option));
         let mut choices = BTreeMap::from([("select.option".into(), options.collect())]);
         for Tool { name, .. } in self.tools() {
-            let fit = nodes.iter().zip(&handles).filter(|(node, _)| node.allows(&name));
+            let fit = shown.iter().filter(|(node, _)| node.allows(&name));
             choices
                 .insert(format!("{name}.element"), fit.map(|(_, handle)| handle.clone()).collect());
         }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 
 import pytest
@@ -31,7 +32,7 @@ def write_study(folder, provider, agent, splits, **more):
 
 
 def tuner(folder, line):
-    command = ["harness-tuner", *line.split(), "--json"]
+    command = ["harness-tuner", *shlex.split(line), "--json"]
     done = subprocess.run(
         command, cwd=folder, env={**os.environ, "KEY": KEY}, capture_output=True, check=False
     )

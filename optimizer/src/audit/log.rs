@@ -64,6 +64,8 @@ pub(super) struct Exchange<'a> {
     pub(super) signed: bool,
     pub(super) asked: Vec<Asked<'a>>,
     pub(super) follow_ups: Vec<Text<'a>>,
+    /// The client answered the reply with a result, though it made no tool call.
+    pub(super) was_acted_on: bool,
     /// The client replaced the history with a summary after this turn.
     pub(super) compacted: bool,
 }
@@ -143,7 +145,10 @@ impl<'a> Log<'a> {
         };
         match named.or(first) {
             Some(asked) => asked.result = Some(result),
-            None => self.user(result.text),
+            None => {
+                self.turns.last_mut().into_iter().for_each(|turn| turn.was_acted_on = true);
+                self.user(result.text);
+            }
         }
     }
 

@@ -72,8 +72,13 @@ impl<F: FnMut(Logged)> Sink for Reader<'_, F> {
             // It has no user after the first message, and complains of malformed replies as one.
             vec![unframed(&request).into()]
         } else {
-            let ended = log.turns.iter().filter(|turn| turn.asked.is_empty());
-            [request].into_iter().chain(ended.filter_map(|turn| spoken(&turn.follow_ups))).collect()
+            let ended = log.turns.iter().filter(|turn| turn.asked.is_empty() && !turn.was_acted_on);
+            let follow_ups = ended.filter_map(|turn| {
+                // Claude Code gives its summary as the user's next message.
+                let summaries = usize::from(turn.compacted && log.format == Format::ClaudeCode);
+                spoken(turn.follow_ups.get(summaries..)?)
+            });
+            [request].into_iter().chain(follow_ups).collect()
         };
         let transcript = log.transcript();
         let calls = transcript.steps().take(SHOWN_CALLS).map(|step| step.action.to_string());

@@ -25,9 +25,12 @@ pub(super) async fn load(
     let path = spec.path.as_ref().map(|path| folder.join(path));
     if let Some(missing) = path.as_ref().filter(|path| !path.exists()) {
         let problem = format!("{} does not exist", missing.display());
-        return Err(
-            at("suite.path", &problem, "give the task file's path, relative to the study").into()
-        );
+        return Err(at(
+            "suite.path",
+            &problem,
+            "give the task file's path, relative to the study; `harness-tuner tasks` makes one",
+        )
+        .into());
     }
     if spec.kind != SuiteKind::Miniwob
         && (spec.pages.is_some() || spec.split_by.is_some() || !spec.families.is_empty())

@@ -66,6 +66,8 @@ fn what_a_client_says_in_the_users_name_is_no_request() {
         line(true, "user", json!("Search for the error.")),
         line(true, "assistant", json!("Found.")),
         line(false, "assistant", json!("Fixed.")),
+        format!("{}\n", json!({"sessionId": "s", "type": "system", "subtype": "compact_boundary"})),
+        line(false, "user", json!("A summary.")),
         line(false, "user", json!("[Request interrupted by user]")),
     ];
     let project = Project::new().with("session.jsonl", &session.concat());

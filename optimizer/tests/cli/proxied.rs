@@ -1,5 +1,7 @@
 //! A user's own program as the agent, behind the gateway.
 
+use std::time::Duration;
+
 use harness_tuner_replay::{Conversation, Reply, Server};
 use serde_json::{Value, json};
 
@@ -65,6 +67,16 @@ fn a_forbidden_call_counts_after_the_program_has_dropped_it_from_its_history() {
     assert_eq!(project.grades(), ["a 0.0 a forbidden call was made: refund {}"]);
     let project = project.edit("tasks.jsonl", "forbid_calls", "expect_calls");
     assert_eq!(project.json("eval --split all")["solved"], 1);
+}
+
+#[test]
+fn requests_sent_at_once_all_get_through_a_budget_that_has_room_for_one() {
+    let server = Server::start(|request| clerk(request).after(Duration::from_millis(50))).unwrap();
+    let task = json!({"id": "a", "prompt": "Hi", "input": "classifies", "check": "true"});
+    let result =
+        support(&server, [task], "").json("eval --split all --max-tokens 20000 --max-minutes 1");
+    assert_eq!([&result["solved"], &result["spent"]["calls"]], [1, 4]);
+    assert_eq!(result["spent"]["usage"], json!(server.totals().usage));
 }
 
 #[test]

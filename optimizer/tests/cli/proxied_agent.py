@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import threading
 import urllib.request
 
 task = json.load(sys.stdin)
@@ -11,10 +12,10 @@ with open("requests.jsonl", "a") as log:
     log.write(json.dumps({"task": task, "key": os.environ["TEST_KEY"]}) + "\n")
 
 
-def ask(messages):
+def ask(messages, with_tools=True):
     names = ["find", "policy", "refund"] + ["more"] * (quirk == "more tools")
     tools = [{"type": "function", "function": {"name": name}} for name in names]
-    body = {"model": "m", "messages": messages, "tools": tools}
+    body = {"model": "m", "messages": messages, "tools": tools * with_tools}
     request = urllib.request.Request(
         os.environ["OPENAI_BASE_URL"] + "/chat/completions",
         json.dumps(body).encode(),
@@ -25,6 +26,10 @@ def ask(messages):
     )
     with urllib.request.urlopen(request) as response:
         return json.load(response)["choices"][0]["message"]
+
+
+def classify():
+    ask([{"role": "user", "content": "Was that rude?"}], with_tools=False)
 
 
 messages = [{"role": "system", "content": "Help the customer."}]
@@ -38,4 +43,7 @@ for text in [task["prompt"], *task["follow_ups"]]:
             log.write(calls[0]["function"]["name"] + "\n")
         messages.append({"role": "tool", "tool_call_id": calls[0]["id"], "content": "ok " * 50})
         messages.append(ask(messages))
+if quirk == "classifies":
+    for _ in range(3):
+        threading.Thread(target=classify).start()
 print(messages[-1]["content"] + " Goodbye.")

@@ -1,6 +1,6 @@
 //! What a rollout's gateway reports, gathered into a ledger and an outcome.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use harness_tuner_core::env::{Finished, Limit};
 use harness_tuner_core::gateway::{self, Event};
@@ -22,6 +22,9 @@ pub(super) struct Record<'a> {
     transcript: Transcript,
     /// Turns that the agent has since cut from its history.
     forgotten: Vec<Turn>,
+    /// The meter takes one request at a time, so those that an agent sends at once wait here.
+    waiting: VecDeque<Event>,
+    is_calling: bool,
     stop: Option<StopReason>,
     /// Ends the rollout at once.
     fault: Option<Fault>,
@@ -41,6 +44,8 @@ impl<'a> Record<'a> {
             surveyed,
             transcript: Transcript::default(),
             forgotten: Vec::new(),
+            waiting: VecDeque::new(),
+            is_calling: false,
             stop: None,
             fault: None,
             error: None,
@@ -111,6 +116,23 @@ impl<'a> Record<'a> {
 impl Listener for Record<'_> {
     async fn hear(&mut self, event: Event) -> bool {
         match event {
+            Event::Reserve { .. } => self.waiting.push_back(event),
+            _ => self.take(event).await,
+        }
+        while self.stop.is_none() && self.fault.is_none() {
+            let Some(request) = self.waiting.pop_front_if(|_| !self.is_calling) else {
+                return true;
+            };
+            self.take(request).await;
+        }
+        self.waiting.clear();
+        false
+    }
+}
+
+impl Record<'_> {
+    async fn take(&mut self, event: Event) {
+        match event {
             Event::Seen(transcript) => self.see(*transcript),
             Event::Sending(_) => {}
             // A program has yet to print the gateway's reply, or to go on from it.
@@ -127,12 +149,15 @@ impl Listener for Record<'_> {
                 let reserved = self.ledger.reserve(role, tokens, usd).await;
                 self.fault = reserved.clone().err().map(Fault::from);
                 // The agent may have hung up meanwhile, and then nothing was sent.
-                if let Err(Ok(unused)) = ticket.send(reserved) {
+                let granted = ticket.send(reserved);
+                self.is_calling = granted.is_ok();
+                if let Err(Ok(unused)) = granted {
                     self.fault =
                         self.ledger.record(unused, Call::unsent(role)).await.err().map(Fault::from);
                 }
             }
             Event::Settled { ticket, call, reply, error } => {
+                self.is_calling = false;
                 let call = Call { error: error.as_ref().map(ToString::to_string), ..call };
                 if let Err(error) = self.ledger.record(ticket, call).await {
                     self.fault = Some(error.into());
@@ -150,7 +175,6 @@ impl Listener for Record<'_> {
                 }
             }
         }
-        self.stop.is_none() && self.fault.is_none()
     }
 }
 

@@ -72,7 +72,7 @@ pub async fn first_request(
         ))),
         None if runner.program.is_some() => Err(record::failure(&finished)),
         None => Err(Fault::Fatal(format!(
-            "{}\n  fix: the program's first request must go to OPENAI_BASE_URL or \
+            "{}\n  fix: see that the program runs here. Its first request must go to OPENAI_BASE_URL or \
              ANTHROPIC_BASE_URL, with the key in its environment, and must offer tools",
             record::failure(&finished)
         ))),

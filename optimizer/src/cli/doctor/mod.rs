@@ -143,18 +143,17 @@ impl Checkup {
         }
         let mut sample = forecast::Sample::default();
         if args.pilot > 0 || study.judged_share() > 0.0 {
-            // A new checkup must not take up an old one.
-            let options = json!([args.pilot, jiff::Timestamp::now().to_string()]);
+            let options = json!([args.pilot, budget]);
             let session = Session::open(common, "doctor", study, &args.limits, options).await?;
             let work = session.work(budget, args.pilot + labels.len(), async |dispatcher| {
                 if let Some(judge) = Judge::connect(study, dispatcher.agent.model()).await? {
                     sample.verdict = self.check_judge(&judge, labels, dispatcher).await?;
                 }
                 sample.rollouts = self.run_pilot(study, args.pilot, dispatcher).await?;
-                let spent = describe_spent(&session.run.spent().await?);
-                let note =
-                    format!("Run {}, of the judge and the pilot, spent {spent}.", session.run.id);
-                session.run.set_note(eval::RESULT, &(json!(self), self.text())).await?;
+                let (run, spent) = (&session.run, session.run.spent().await?);
+                let note = format!("Spent: {}, as run {}.", describe_spent(&spent), run.id);
+                run.set_note(eval::RESULT, &(json!({"run": run.id, "spent": spent}), &note))
+                    .await?;
                 Ok(note)
             });
             let note = work.await?;

@@ -29,6 +29,8 @@ use self::spec::{Reader, TaskSpec};
 use super::records::{Record, Records};
 use super::workbench::{Bench, unknown_task};
 use super::{Suite, Task, Trial, Workbench};
+use crate::cli::tell;
+use crate::report::wording::counted;
 
 /// Reads tasks for an agent that grades itself. They need an `id`, and may hold any other fields.
 pub fn read_records(path: &Path) -> Result<Vec<Task>, InputError> {
@@ -54,7 +56,11 @@ fn without_drafts<T>(
         return Err(Source::new(path, "").error(None, "holds only drafts", fix));
     }
     if drafts > 0 {
-        tracing::warn!("{}: drafts are never scored, which leaves out {drafts}", path.display());
+        tell(&format!(
+            "Left out {} of {}: drafts are never scored.",
+            counted(drafts, "task"),
+            path.display()
+        ));
     }
     Ok(all.into_iter().flatten().collect())
 }

@@ -1,5 +1,5 @@
 # Tunes Codex on your repository's own history. From a folder inside the repository:
-#   harness-tuner tasks from-git .. --check 'python3 -m pytest -q {tests}'
+#   harness-tuner tasks from-git --check 'python3 -m pytest -q {tests}'
 suite:
   kind: tasks
   path: tasks.jsonl

@@ -61,7 +61,7 @@ def test_from_a_repository_to_a_served_codex(tmp_path, log):
     with serving("harness-tuner-replay", recordings) as provider:
         start(folder, "repository", provider)
         checks = "--check 'PYTHONPATH=. python3 {tests}' --public-check 'python3 check.py'"
-        assert tuner(folder, f"tasks from-git .. {checks}")["tasks"] == len(PRIMES)
+        assert tuner(folder, f"tasks from-git {checks}")["tasks"] == len(PRIMES)
 
         checkup = tuner(folder, "doctor")
         billed = sum(provider.totals()["usage"].values())

@@ -7,6 +7,7 @@ use anyhow::Result;
 use harness_tuner_core::Digest;
 use serde::Serialize;
 use serde_json::json;
+use unicode_normalization::UnicodeNormalization;
 
 use super::Output;
 use crate::audit::Logged;
@@ -35,7 +36,13 @@ pub(crate) struct Drafted {
 /// A message without its case, its spacing and the marks that end its clauses.
 fn gist(message: &str) -> String {
     let words = message.split_whitespace().map(|word| word.trim_end_matches(['.', ',', '!', '?']));
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").to_lowercase()
+    words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
+        .to_lowercase()
+        .nfc()
+        .collect()
 }
 
 /// Conversations that open alike but for numbers and addresses are one kind of task.

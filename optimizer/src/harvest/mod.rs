@@ -5,7 +5,9 @@ mod drafts;
 mod from_git;
 mod groups;
 mod output;
+mod recipe;
 
 pub(crate) use self::drafts::Drafts;
-pub(crate) use self::from_git::{Recipe, Yield, from_git};
+pub(crate) use self::from_git::{Yield, from_git};
 pub(crate) use self::output::Output;
+pub(crate) use self::recipe::Recipe;

@@ -33,7 +33,7 @@ impl Revision {
         let git_folder = parse(&["--path-format=absolute", "--git-common-dir"])
             .map_err(|error| Invalid::new("repo", error, "name the folder of a git repository"))?;
         let commit = commit_named(repo, name).map_err(|invalid| invalid.under("revision"))?;
-        let top = parse(&["--show-toplevel"]).map_or_else(|_| repo.to_owned(), PathBuf::from);
+        let top = top_of(repo);
         let left_out = hidden_under(hidden, &top).map(Path::to_owned).collect();
         Ok(Self { commit, git_folder: git_folder.into(), left_out })
     }
@@ -78,6 +78,12 @@ impl Revision {
         }
         Ok(())
     }
+}
+
+/// The top of the work tree that `folder` is in. A bare repository stands for itself.
+pub(crate) fn top_of(folder: &Path) -> PathBuf {
+    let top = output(git().arg("-C").arg(folder).args(["rev-parse", "--show-toplevel"]));
+    top.map_or_else(|_| folder.to_owned(), PathBuf::from)
 }
 
 fn commit_named(repo: &Path, name: &str) -> Result<String, Invalid> {

@@ -129,7 +129,9 @@ def workers(tuner: str, queue: str, counts: list[int]) -> None:
                 worker.terminate()
         rollouts, seconds = result["spent"]["rollouts"], result["seconds"]
         took[count], frozen = seconds, result["search"]["winner"]["config"][:12]
-        print(f"{count} workers: {rollouts} rollouts in {seconds:.1f} s, froze {frozen}", flush=True)
+        print(
+            f"{count} workers: {rollouts} rollouts in {seconds:.1f} s, froze {frozen}", flush=True
+        )
     for count in took.keys() - {1} if 1 in took else ():
         print(f"{count} workers are {took[1] / took[count]:.2f}x as fast as one")
 

@@ -138,6 +138,9 @@ pub struct Observation {
     /// The values that arguments can take now, by `tool.argument`. They feed the grammar.
     #[serde(skip)]
     pub choices: BTreeMap<String, Vec<Value>>,
+    /// The choices hold for the next action alone, so the later steps of a graph are free of them.
+    #[serde(skip)]
+    pub choices_expire: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

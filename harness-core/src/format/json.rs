@@ -43,7 +43,11 @@ pub(super) fn instructions(offer: &Offer) -> String {
     lines.join("\n")
 }
 
-pub(super) fn grammar(offer: &Offer, observation: Option<&Observation>) -> Option<Grammar> {
+pub(super) fn grammar(
+    offer: &Offer,
+    now: Option<&Observation>,
+    later: Option<&Observation>,
+) -> Option<Grammar> {
     use Grammar::Sequence;
     let finish =
         Sequence(vec![Grammar::literal(r#"{"finish":"#), Grammar::string(), Grammar::literal("}")]);
@@ -53,9 +57,9 @@ pub(super) fn grammar(offer: &Offer, observation: Option<&Observation>) -> Optio
         )
     };
     let open =
-        Grammar::any_of(offer.tools.iter().filter_map(|tool| unclosed_action(tool, observation)))?;
-    let step = or_finish(Sequence(vec![open.clone(), Grammar::literal("}")]));
-    let mut first = vec![open];
+        |seen| Grammar::any_of(offer.tools.iter().filter_map(|tool| unclosed_action(tool, seen)));
+    let step = or_finish(Sequence(vec![open(later)?, Grammar::literal("}")]));
+    let mut first = vec![open(now)?];
     if let Some(more) = offer.later_steps.checked_sub(1) {
         let rest = Sequence(vec![Grammar::literal(","), step.clone()]).up_to(more);
         first.push(

@@ -61,7 +61,20 @@ pub(super) fn instructions(offer: &Offer) -> String {
     text::join([heading.to_owned()].into_iter().chain(tools).chain(finish), "\n")
 }
 
-pub(super) fn grammar(offer: &Offer, observation: Option<&Observation>) -> Option<Grammar> {
+pub(super) fn grammar(
+    offer: &Offer,
+    now: Option<&Observation>,
+    later: Option<&Observation>,
+) -> Option<Grammar> {
+    let first = line(offer, now)?;
+    if offer.later_steps == 0 {
+        return Some(first);
+    }
+    let more = Grammar::Sequence(vec![Grammar::literal("\n"), line(offer, later)?]);
+    Some(Grammar::Sequence(vec![first, more.up_to(offer.later_steps)]))
+}
+
+fn line(offer: &Offer, observation: Option<&Observation>) -> Option<Grammar> {
     let actions = offer.tools.iter().filter_map(|tool| {
         let parts = pieces(tool).into_iter().map(|piece| match piece {
             Piece::Words(words) => Some(Grammar::Literal(words)),
@@ -71,12 +84,7 @@ pub(super) fn grammar(offer: &Offer, observation: Option<&Observation>) -> Optio
         parts.collect::<Option<_>>().map(Grammar::Sequence)
     });
     let finish = Grammar::Sequence(vec![Grammar::literal(FINISH), Grammar::string()]);
-    let line = Grammar::any_of(actions.chain(offer.may_finish.then_some(finish)))?;
-    if offer.later_steps == 0 {
-        return Some(line);
-    }
-    let more = Grammar::Sequence(vec![Grammar::literal("\n"), line.clone()]);
-    Some(Grammar::Sequence(vec![line, more.up_to(offer.later_steps)]))
+    Grammar::any_of(actions.chain(offer.may_finish.then_some(finish)))
 }
 
 pub(super) fn write(offer: &Offer, moves: &[Move]) -> String {

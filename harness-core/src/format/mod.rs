@@ -63,11 +63,12 @@ impl Offer {
             tool.required()
                 .all(|name| Grammar::argument(tool, name, None, ToString::to_string).is_some())
         };
+        let later = observation.filter(|seen| !seen.choices_expire);
         match self.format {
             ActionFormat::Native => None,
             _ if !self.tools.iter().all(is_scalar) => None,
-            ActionFormat::Json => json::grammar(self, observation),
-            ActionFormat::Lines => lines::grammar(self, observation),
+            ActionFormat::Json => json::grammar(self, observation, later),
+            ActionFormat::Lines => lines::grammar(self, observation, later),
         }
     }
 

@@ -107,8 +107,10 @@ impl Args {
                     .collect()
             };
             let tried = dispatcher.run_batch(Batch::only(Phase::Eval), &tasks, plan).await?;
-            let arm =
-                |hash: Digest| Arm::new(tried.iter().filter(|tried| tried.trial.config == hash));
+            let arm = |hash: Digest| {
+                let own = tried.iter().filter(|tried| tried.trial.config == hash);
+                Arm::with_subsets(own, &study.subsets())
+            };
             let arms = configs.iter().map(|(_, config)| arm(Digest::of(config))).collect();
             let (mut json, text) = present(Evaluation {
                 run: session.run.clone(),

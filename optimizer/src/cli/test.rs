@@ -76,6 +76,7 @@ pub(super) async fn held_out(study: &Study, dispatcher: &Dispatcher) -> Result<(
         study.cost_unit(),
         &run.spent().await?,
         run.test_openings().await?,
+        &study.subsets(),
     );
     run.set_note(TEST, &report).await
 }

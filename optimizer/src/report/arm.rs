@@ -1,7 +1,7 @@
 //! How one configuration did on a set of tasks. Replicates are averaged within each task first,
 //! because the task is the unit of evidence.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use harness_tuner_search::stats::{self, Comparison, Outcome};
 use harness_tuner_search::{Interval, Objective};
@@ -37,11 +37,28 @@ pub struct Arm {
     pub calls_per_task: f64,
     pub reused_steps_per_task: f64,
     pub unknown_usage_tasks: usize,
+    /// The same rollouts by kind of task, where the suite has kinds.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub subsets: BTreeMap<String, Arm>,
     #[serde(skip)]
     pub(super) outcomes: BTreeMap<String, Outcome>,
 }
 
+/// The subset of each task that has one, by the task's id.
+pub type Subsets = HashMap<String, String>;
+
 impl Arm {
+    pub fn with_subsets<'a>(tried: impl IntoIterator<Item = &'a Tried>, subsets: &Subsets) -> Self {
+        let (tried, mut parts) = (Vec::from_iter(tried), BTreeMap::<_, Vec<_>>::new());
+        for one in &tried {
+            if let Some(name) = subsets.get(&one.trial.task_id) {
+                parts.entry(name.clone()).or_default().push(*one);
+            }
+        }
+        let subsets = parts.into_iter().map(|(name, part)| (name, Self::new(part))).collect();
+        Self { subsets, ..Self::new(tried) }
+    }
+
     pub fn new<'a>(tried: impl IntoIterator<Item = &'a Tried>) -> Self {
         let mut by_task = BTreeMap::<String, Vec<&Rollout>>::new();
         for (trial, rollout) in
@@ -91,6 +108,7 @@ impl Arm {
             reused_steps_per_task: mean(each(|rollout| Some(rollout.reused_steps.into())))
                 .unwrap_or(0.0),
             unknown_usage_tasks: tasks - known_tokens.len(),
+            subsets: BTreeMap::new(),
             outcomes: by_task
                 .iter()
                 .map(|(id, rollouts)| (id.clone(), outcome(rollouts)))

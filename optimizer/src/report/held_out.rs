@@ -7,7 +7,7 @@ use harness_tuner_search::Objective;
 use harness_tuner_search::stats::{Comparison, Verdict};
 use serde::{Deserialize, Serialize};
 
-use super::{Arm, compare};
+use super::{Arm, Subsets, compare};
 use crate::dispatch::Tried;
 use crate::store::Spent;
 use crate::study::CostUnit;
@@ -41,6 +41,7 @@ impl TestReport {
         unit: CostUnit,
         spent: &Spent,
         openings: u32,
+        subsets: &Subsets,
     ) -> Self {
         let ungraded = |config: &Digest| -> HashSet<_> {
             tried
@@ -52,9 +53,10 @@ impl TestReport {
         let (seed_lacks, frozen_lacks) = (ungraded(seed), ungraded(frozen));
         let left_out = &seed_lacks | &frozen_lacks;
         let arm = |config: &Digest| {
-            Arm::new(tried.iter().filter(|tried| {
+            let own = tried.iter().filter(|tried| {
                 tried.trial.config == *config && !left_out.contains(&tried.trial.task_id)
-            }))
+            });
+            Arm::with_subsets(own, subsets)
         };
         let (old, new) = (arm(seed), arm(frozen));
 

@@ -15,7 +15,7 @@ mod terminal;
 pub mod wording;
 
 pub use answers::Answer;
-pub use arm::{Arm, compare, mean};
+pub use arm::{Arm, Subsets, compare, mean};
 pub use changes::{changes, spelled_out};
 pub use held_out::TestReport;
 pub use history::{History, Measured, Night};

@@ -1,5 +1,6 @@
 //! Results as text for a terminal.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
@@ -44,14 +45,7 @@ pub fn arms_table(named: &[(&str, &Arm)]) -> String {
 pub(super) fn arm_rows(arms: &[&Arm]) -> Vec<Vec<String>> {
     type Cell = fn(&Arm) -> String;
     let mut rows: Vec<(&str, Cell)> = vec![
-        ("Solved", |arm| {
-            format!(
-                "{:.*} of {}",
-                usize::from(arm.solved.is_f64()),
-                arm.solved.as_f64().unwrap_or(0.0),
-                arm.tasks
-            )
-        }),
+        ("Solved", solved),
         ("Success", |arm| interval(arm.success, percent)),
         ("Tokens a task", |arm| {
             arm.tokens_interval.map_or_else(
@@ -74,7 +68,17 @@ pub(super) fn arm_rows(arms: &[&Arm]) -> Vec<Vec<String>> {
     let rows = rows.into_iter().map(|(label, cell)| {
         [label.into()].into_iter().chain(arms.iter().map(|arm| cell(arm))).collect()
     });
-    rows.collect()
+    let names: BTreeSet<_> = arms.iter().flat_map(|arm| arm.subsets.keys()).collect();
+    let of_subsets = names.into_iter().map(|name| {
+        let cells = arms.iter().map(|arm| arm.subsets.get(name).map_or_else(|| "-".into(), solved));
+        [format!("Solved: {name}")].into_iter().chain(cells).collect()
+    });
+    rows.chain(of_subsets).collect()
+}
+
+fn solved(arm: &Arm) -> String {
+    let decimals = usize::from(arm.solved.is_f64());
+    format!("{:.decimals$} of {}", arm.solved.as_f64().unwrap_or(0.0), arm.tasks)
 }
 
 fn cost(value: f64, unit: CostUnit) -> String {

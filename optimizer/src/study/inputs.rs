@@ -21,13 +21,14 @@ fn existing<'a>(
 }
 
 impl Study {
-    /// The files of the agent's program and of the MCP servers, as far as their commands name them.
+    /// The files of the agent's and the suite's programs and of the MCP servers, as far as their commands name them.
     fn programs(&self) -> impl Iterator<Item = PathBuf> {
         let words = self
             .spec
             .agent
             .run
             .iter()
+            .chain(&self.spec.suite.run)
             .chain(self.spec.suite.mcp.iter().flat_map(|server| &server.run));
         let named = existing(&self.folder, words.map(String::as_str)).filter(|path| path.is_file());
         named.chain(self.spec.agent.files.iter().map(|path| self.folder.join(path)))

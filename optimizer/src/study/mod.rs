@@ -24,6 +24,7 @@ pub use spec::{AgentKind, AgentSpec, Budget, CostUnit, StudySpec, SuiteKind};
 pub use split::{Searchable, Shares, Splits};
 
 use crate::agents::client::{self, Survey};
+use crate::report::Subsets;
 use crate::suites::{Split, Suite, Task};
 use space::Space;
 
@@ -145,6 +146,11 @@ impl Study {
             return Err(self.source.locate(Invalid::new("suite.split", problem, fix)));
         }
         Ok(tasks)
+    }
+
+    pub fn subsets(&self) -> Subsets {
+        let of_task = |task: &Task| Some((task.id.clone(), self.suite.as_ref()?.subset(task)?));
+        self.splits.all().filter_map(|(_, task)| of_task(task)).collect()
     }
 
     /// The study's budget under the given options.

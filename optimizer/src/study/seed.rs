@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::space::{self, Domain, Space};
 use super::{AgentKind, StudySpec, SuiteKind};
+use crate::suites::Setting;
 
 pub(super) enum Seed<'a> {
     File(Box<ConfigFile>),
@@ -53,10 +54,7 @@ impl<'a> Seed<'a> {
                 )));
             }
             None if spec.agent.kind != AgentKind::Native => built_in("{}")?,
-            None if spec.suite.kind == SuiteKind::Miniwob => {
-                built_in(include_str!("../../configs/seeds/miniwob.yaml"))?
-            }
-            None => built_in(include_str!("../../configs/seeds/shell.yaml"))?,
+            None => built_in(default_for(spec.suite.kind))?,
         };
         if is_harness {
             file.config()?;
@@ -74,20 +72,29 @@ impl<'a> Seed<'a> {
     }
 }
 
+fn default_for(suite: SuiteKind) -> &'static str {
+    use SuiteKind::*;
+    match suite {
+        Miniwob => include_str!("../../configs/seeds/miniwob.yaml"),
+        Alfworld => include_str!("../../configs/seeds/alfworld.yaml"),
+        Gaia2 => include_str!("../../configs/seeds/gaia2.yaml"),
+        Aime | Searchqa | Livemath => include_str!("../../configs/seeds/questions.yaml"),
+        Tasks | Humaneval | Mbpp | Environment | Harbor => {
+            include_str!("../../configs/seeds/shell.yaml")
+        }
+    }
+}
+
 /// Knows what a configuration may hold in one study.
 #[derive(Clone)]
 pub struct Checker {
     agent: AgentKind,
     tools: Vec<Tool>,
-    settings: Vec<(&'static str, Vec<Value>)>,
+    settings: Vec<Setting>,
 }
 
 impl Checker {
-    pub fn new(
-        agent: AgentKind,
-        tools: Vec<Tool>,
-        settings: Vec<(&'static str, Vec<Value>)>,
-    ) -> Self {
+    pub fn new(agent: AgentKind, tools: Vec<Tool>, settings: Vec<Setting>) -> Self {
         Self { agent, tools, settings }
     }
 
@@ -100,7 +107,7 @@ impl Checker {
     pub fn is_default(&self, knob: &str, value: &Value) -> bool {
         let setting = knob
             .strip_prefix("env.")
-            .and_then(|name| self.settings.iter().find(|(known, _)| *known == name));
+            .and_then(|name| self.settings.iter().find(|(known, _)| known == name));
         let is_on = ["tools.explain", "tools.constrain"].contains(&knob) && *value == true;
         self.is_harness()
             && (is_on || setting.is_some_and(|(_, values)| values.first() == Some(value)))

@@ -7,6 +7,8 @@ use harness_tuner_core::{Action, Tool};
 use serde::Deserialize;
 use serde_json::{Number, Value, json};
 
+use crate::suites::Setting;
+
 pub const RULES: &str = "reuse.rules";
 pub const EXAMPLES_SHOWN: &str = "prompt.examples_shown";
 const MAX_KNOBS: usize = 200;
@@ -150,11 +152,7 @@ impl KnobSpec {
 
 /// Every knob of the harness that can matter with these tools and settings. Temperature and
 /// reasoning effort are left to studies that list them, since many models refuse one or the other.
-pub(super) fn everything(
-    tools: &[Tool],
-    settings: Vec<(&str, Vec<Value>)>,
-    has_tool_calls: bool,
-) -> Space {
+pub(super) fn everything(tools: &[Tool], settings: Vec<Setting>, has_tool_calls: bool) -> Space {
     let choices = |values: Value| Domain::Choices(values.as_array().cloned().unwrap_or_default());
     let text = |max_chars| Domain::Text(TextLimits { max_chars });
     let mut knobs = vec![

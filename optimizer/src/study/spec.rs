@@ -1,17 +1,19 @@
 //! A study file, as it is written.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use harness_tuner_core::env::{McpSpec, SandboxSpec};
 use harness_tuner_core::input::Invalid;
 use harness_tuner_core::model::{Api, ModelSpec};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Shares;
 use super::space::KnobSpec;
 use crate::agents::client::Program;
+use crate::suites::Split;
 use crate::suites::miniwob::SplitBy;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -59,12 +61,26 @@ pub struct SuiteSpec {
     pub first_page: u32,
     /// MiniWoB++: whether pages or whole families are split. Pages if left out.
     pub split_by: Option<SplitBy>,
+    /// `environment`: the program and its arguments.
+    #[serde(default)]
+    pub run: Vec<String>,
+    /// The suite's own options.
+    #[serde(default)]
+    pub options: Map<String, Value>,
+    /// The most tasks to use of each split.
+    #[serde(default)]
+    pub max_tasks: BTreeMap<Split, usize>,
+    /// A built-in bridge: further Python packages to install with it.
+    #[serde(default)]
+    pub packages: Vec<String>,
+    /// An outside environment: the longest wait for one answer.
+    pub timeout_seconds: Option<NonZeroU32>,
     /// MCP servers whose tools the agent gets.
     #[serde(default)]
     pub mcp: Vec<McpSpec>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SuiteKind {
     #[default]
@@ -72,6 +88,14 @@ pub enum SuiteKind {
     Miniwob,
     Humaneval,
     Mbpp,
+    Aime,
+    Searchqa,
+    Livemath,
+    /// The user's own program.
+    Environment,
+    Alfworld,
+    Gaia2,
+    Harbor,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

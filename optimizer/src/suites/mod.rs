@@ -1,9 +1,12 @@
 //! Suites: tasks, the environments in which they are done, and their hidden graders.
 
+pub mod bridge;
 pub mod coding;
 pub mod miniwob;
 pub mod probe;
+pub mod questions;
 pub(crate) mod records;
+mod selection;
 pub mod tasks;
 pub mod wheel;
 mod workbench;
@@ -12,11 +15,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use harness_tuner_core::env::{EnvError, Environment, Shell};
+use harness_tuner_core::model::Request;
 use harness_tuner_core::{Digest, Tool, Transcript};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::selection::Selection;
 pub use self::workbench::Workbench;
+
+/// A name in a configuration's `env`, and its values, the default first.
+pub type Setting = (String, Vec<Value>);
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
@@ -74,11 +82,26 @@ impl Grade {
     }
 }
 
+pub enum Grading {
+    Done(Grade),
+    Asks(Request),
+}
+
 /// One try at one task. Dropping it ends its processes and removes its files.
 #[async_trait]
 pub trait Trial: Environment {
     /// Judges the environment's state and the final reply, after the agent has stopped.
     async fn grade(&mut self, transcript: &Transcript) -> Result<Grade, EnvError>;
+
+    /// The same, for a grader that may first put questions to the study's judge. It is called again
+    /// with each `answer`.
+    async fn grade_asking(
+        &mut self,
+        transcript: &Transcript,
+        _answer: Option<&str>,
+    ) -> Result<Grading, EnvError> {
+        self.grade(transcript).await.map(Grading::Done)
+    }
 
     /// The sandbox and workspace in which an outside agent can do the task.
     fn shell(&self) -> Option<&Shell> {
@@ -100,9 +123,19 @@ pub trait Suite: Send + Sync {
     /// will have. It fails with the way to get whatever is missing.
     async fn prepare(&self) -> Result<Vec<Tool>, EnvError>;
 
-    /// The settings that a configuration's `env` may hold, each with its values, the default first.
-    fn settings(&self) -> Vec<(&'static str, Vec<Value>)> {
+    /// The settings that a configuration's `env` may hold.
+    fn settings(&self) -> Vec<Setting> {
         Vec::new()
+    }
+
+    /// Whether its own grader may put questions to the study's judge.
+    fn asks_judge(&self) -> bool {
+        false
+    }
+
+    /// The kind of task that this is, where results are also given for each kind.
+    fn subset(&self, _task: &Task) -> Option<String> {
+        None
     }
 
     /// Whether an episode that is cut short always fails, as when only the final reply is graded.

@@ -9,19 +9,43 @@ use tokio::process::Command;
 
 /// The folder that holds the wheel's files. The first call fetches them; none of them is run.
 pub async fn unpacked(name: &str, version: &str, sha256: &str) -> Result<PathBuf, EnvError> {
-    let cache = cache_folder()?.join("wheels");
-    let folder = cache.join(format!("{name}-{version}-{sha256:.12}"));
-    if !folder.is_dir() {
-        let scratch = std::fs::create_dir_all(&cache)
-            .and_then(|()| tempfile::tempdir_in(&cache))
-            .map_err(EnvError::during(&format!(
-            "cannot write to {} (set HARNESS_TUNER_CACHE to another folder)",
-            cache.display()
-        )))?;
-        let wheel = download(&format!("{name}=={version}"), scratch.path()).await?;
-        install(&wheel, sha256, scratch.path(), &folder)?;
+    let fetch = async |scratch: &Path| {
+        let downloads = tempfile::tempdir().map_err(EnvError::during("cannot fetch a wheel"))?;
+        unpack(&download(&format!("{name}=={version}"), downloads.path()).await?, sha256, scratch)
+    };
+    kept("wheels", &format!("{name}-{version}-{sha256:.12}"), fetch).await
+}
+
+/// A folder of the cache, which `make` fills on first use.
+pub(super) async fn kept(
+    shelf: &str,
+    name: &str,
+    make: impl AsyncFnOnce(&Path) -> Result<(), EnvError>,
+) -> Result<PathBuf, EnvError> {
+    kept_in(&cache_folder()?.join(shelf), name, make).await
+}
+
+/// The folder is filled under another name, so that it is whole or absent.
+async fn kept_in(
+    shelf: &Path,
+    name: &str,
+    make: impl AsyncFnOnce(&Path) -> Result<(), EnvError>,
+) -> Result<PathBuf, EnvError> {
+    let folder = shelf.join(name);
+    if folder.is_dir() {
+        return Ok(folder);
     }
-    Ok(folder)
+    let writing =
+        format!("cannot write to {} (set HARNESS_TUNER_CACHE to another folder)", shelf.display());
+    let scratch = std::fs::create_dir_all(shelf)
+        .and_then(|()| tempfile::tempdir_in(shelf))
+        .map_err(EnvError::during(&writing))?;
+    make(scratch.path()).await?;
+    match std::fs::rename(scratch.path(), &folder) {
+        // Another process may have been first.
+        Err(error) if !folder.is_dir() => Err(EnvError::during(&writing)(error)),
+        _ => Ok(folder),
+    }
 }
 
 /// Where downloads are kept between runs.
@@ -50,23 +74,16 @@ async fn download(requirement: &str, into: &Path) -> Result<Vec<u8>, EnvError> {
     }
 }
 
-/// Unpacks in `scratch` and renames, so that `folder` is whole or absent.
-fn install(wheel: &[u8], sha256: &str, scratch: &Path, folder: &Path) -> Result<(), EnvError> {
+fn unpack(wheel: &[u8], sha256: &str, folder: &Path) -> Result<(), EnvError> {
     let found = Digest::of_bytes(wheel);
     if found.as_str() != sha256 {
         return Err(EnvError(format!(
             "the fetched wheel has the hash {found}, not {sha256}; check which index pip uses"
         )));
     }
-    let files = scratch.join("files");
     zip::ZipArchive::new(Cursor::new(wheel))
-        .and_then(|mut archive| archive.extract(&files))
-        .map_err(EnvError::during("cannot unpack the wheel"))?;
-    match std::fs::rename(&files, folder) {
-        // Another process may have been first.
-        Err(error) if !folder.is_dir() => Err(EnvError::during("cannot store the wheel")(error)),
-        _ => Ok(()),
-    }
+        .and_then(|mut archive| archive.extract(folder))
+        .map_err(EnvError::during("cannot unpack the wheel"))
 }
 
 #[cfg(test)]
@@ -82,21 +99,24 @@ mod tests {
         archive.finish().unwrap().into_inner()
     }
 
-    #[test]
-    fn two_processes_may_install_the_same_wheel() {
+    #[tokio::test]
+    async fn two_processes_may_install_the_same_wheel() {
         let (wheel, cache) = (wheel(), tempfile::tempdir().unwrap());
-        let folder = cache.path().join("wheel");
-        for _ in 0..2 {
-            let scratch = tempfile::tempdir_in(&cache).unwrap();
-            install(&wheel, Digest::of_bytes(&wheel).as_str(), scratch.path(), &folder).unwrap();
-        }
+        let install =
+            async |scratch: &Path| unpack(&wheel, Digest::of_bytes(&wheel).as_str(), scratch);
+        let overtaken = async |scratch: &Path| {
+            kept_in(cache.path(), "wheel", install).await?;
+            install(scratch).await
+        };
+        let folder = kept_in(cache.path(), "wheel", overtaken).await.unwrap();
         assert_eq!(std::fs::read_to_string(folder.join("data/page.html")).unwrap(), "page");
     }
 
-    #[test]
-    fn a_wheel_with_another_hash_is_not_unpacked() {
+    #[tokio::test]
+    async fn a_wheel_with_another_hash_is_not_unpacked() {
         let cache = tempfile::tempdir().unwrap();
-        let error = install(&wheel(), "00", cache.path(), &cache.path().join("wheel")).unwrap_err();
+        let install = async |scratch: &Path| unpack(&wheel(), "00", scratch);
+        let error = kept_in(cache.path(), "wheel", install).await.unwrap_err();
         assert!(error.0.ends_with("not 00; check which index pip uses"), "{error}");
         assert_eq!(cache.path().read_dir().unwrap().count(), 0);
     }

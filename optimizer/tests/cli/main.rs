@@ -1,9 +1,11 @@
 //! The commands, through the real binary.
 #![cfg(test)]
 
+mod bridges;
 mod budgets;
 mod commands;
 mod doctor;
+mod environment;
 mod faults;
 mod from_git;
 mod from_logs;
@@ -16,6 +18,7 @@ mod optimize;
 mod project;
 mod proposer;
 mod proxied;
+mod questions;
 #[cfg(feature = "queue")]
 mod queue;
 mod reuse;

@@ -1,6 +1,6 @@
 //! A user's folder, and the studies that the tests put in it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 
@@ -67,6 +67,18 @@ budget: {rollouts: 300}
             server.url()
         );
         Self::new().with("study.yaml", &study).with_tasks(tasks)
+    }
+
+    /// A copy of a study file or folder in `configs/`, with `server` as its model.
+    pub(crate) fn from_configs(name: &str, server: &Server) -> Self {
+        let (project, source) =
+            (Self::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("configs").join(name));
+        let (from, to) =
+            if source.is_dir() { (source.join("."), ".") } else { (source, "study.yaml") };
+        assert!(
+            Command::new("cp").arg("-R").args([from, project.path(to)]).status().unwrap().success()
+        );
+        project.edit("study.yaml", "http://127.0.0.1:8080/v1", &server.url())
     }
 
     pub(crate) fn with(self, name: &str, text: &str) -> Self {
@@ -183,6 +195,10 @@ impl Failure {
             self.message
         );
     }
+}
+
+pub(crate) fn real_data(name: &str) -> String {
+    format!("{}/{name}", std::env::var("HARNESS_TUNER_DATA").unwrap())
 }
 
 pub(crate) fn split_of(task: usize) -> &'static str {

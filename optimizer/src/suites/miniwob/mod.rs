@@ -17,7 +17,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 
-use super::{Suite, Task, Trial, wheel};
+use super::{Setting, Suite, Task, Trial, wheel};
 use crate::study::Shares;
 use browser::Browser;
 use trial::PageTrial;
@@ -131,7 +131,7 @@ impl Suite for MiniWob {
         Ok(Settings::default().tools())
     }
 
-    fn settings(&self) -> Vec<(&'static str, Vec<Value>)> {
+    fn settings(&self) -> Vec<Setting> {
         Settings::choices()
     }
 

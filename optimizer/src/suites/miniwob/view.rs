@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::actions;
+use crate::suites::Setting;
 
 /// A configuration's `env` section.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -98,11 +99,11 @@ impl Node {
 }
 
 impl Settings {
-    pub(super) fn choices() -> Vec<(&'static str, Vec<Value>)> {
+    pub(super) fn choices() -> Vec<Setting> {
         vec![
-            ("view", vec![json!("text"), json!("controls"), json!("tree")]),
-            ("refer", vec![json!("number"), json!("label")]),
-            ("controls", vec![json!("all"), json!("named")]),
+            ("view".into(), vec![json!("text"), json!("controls"), json!("tree")]),
+            ("refer".into(), vec![json!("number"), json!("label")]),
+            ("controls".into(), vec![json!("all"), json!("named")]),
         ]
     }
 
@@ -165,6 +166,6 @@ impl Settings {
             choices
                 .insert(format!("{name}.element"), fit.map(|(_, handle)| handle.clone()).collect());
         }
-        Observation { text: lines.join("\n"), choices }
+        Observation { text: lines.join("\n"), choices, choices_expire: false }
     }
 }

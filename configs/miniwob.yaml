@@ -28,4 +28,4 @@ space:
   context.keep_last: {choices: [1]}
   stop.max_calls: {choices: [1, 2]}
 budget:
-  rollouts: 700
+  rollouts: 600

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use minijinja::{Environment, UndefinedBehavior, Value, filters, tests};
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Capped;
@@ -49,7 +50,7 @@ pub(crate) fn strict(mut environment: Environment<'static>) -> Environment<'stat
 }
 
 /// A minijinja template. The values put into it are never read as templates themselves.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Template(pub String);
 

@@ -1,12 +1,13 @@
 //! How to read the result of an outside agent's tool. The way follows from the tool's schema or
 //! from the configuration, and never from the output, which a command can make look like anything.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Tool, ToolResult};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
 #[serde(
     expecting = "mini-swe-agent, codex, dsh, error-flag, unknown, {prefix: TEXT} or {exit_code: KEY, output: KEY}"
@@ -24,7 +25,7 @@ pub enum ResultFormat {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum KnownResults {
     MiniSweAgent,

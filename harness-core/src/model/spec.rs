@@ -1,5 +1,6 @@
 //! A model, as a study or a frozen file describes it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -7,7 +8,7 @@ use super::ModelError;
 use crate::input::Invalid;
 use crate::{Digest, Price};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Api {
     /// A model that runs in this process.
@@ -21,7 +22,7 @@ pub enum Api {
 }
 
 /// The server whose request field takes a grammar.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum GrammarField {
     #[serde(rename = "llama.cpp")]
     LlamaCpp,
@@ -29,7 +30,7 @@ pub enum GrammarField {
     Vllm,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSpec {
     /// If left out: `chat` when there is a `base_url`, else `embedded`.

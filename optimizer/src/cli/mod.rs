@@ -15,6 +15,7 @@ mod prune;
 mod relay;
 mod report;
 mod run;
+mod schema;
 mod serve;
 mod session;
 mod tasks;
@@ -109,6 +110,8 @@ enum Command {
     },
     /// Delete old runs' transcripts, and keep their metrics
     Prune(prune::Args),
+    /// Print the JSON Schema of a configuration or of a study
+    Schema { kind: schema::Kind },
     /// Print a script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
     /// Apply a configuration to an unmodified agent, as a gateway to its provider
@@ -192,6 +195,7 @@ async fn dispatch(command: Command, common: &Common) -> Result<()> {
             let script = String::from_utf8(script)?;
             common.print(&script, || script.clone())
         }
+        Command::Schema { kind } => schema::run(kind, common),
         Command::Runs => inspect::runs(common).await,
         Command::Show(args) => inspect::show(args, common).await,
         Command::Report(args) => report::run(args, common).await,

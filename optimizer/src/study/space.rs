@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use harness_tuner_core::input::Invalid;
 use harness_tuner_core::{Action, Tool};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Number, Value, json};
 
@@ -15,7 +16,7 @@ const MAX_KNOBS: usize = 200;
 const MAX_CHOICES: usize = 200;
 
 /// One knob, as it is written: a range, `choices`, `text` or `learn`.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct KnobSpec {
     min: Option<Number>,
@@ -27,7 +28,7 @@ pub struct KnobSpec {
     learn: Option<RuleLimits>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TextLimits {
     pub max_chars: usize,
@@ -40,7 +41,7 @@ impl Default for TextLimits {
 }
 
 /// What learned rules may do besides running the public check and finishing.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RuleLimits {
     /// Actions that they may run. One with no `args` allows its tool with any.

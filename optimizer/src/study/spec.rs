@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use harness_tuner_core::env::{McpSpec, SandboxSpec};
 use harness_tuner_core::input::Invalid;
 use harness_tuner_core::model::{Api, ModelSpec};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -16,7 +17,7 @@ use crate::agents::client::Program;
 use crate::suites::Split;
 use crate::suites::miniwob::SplitBy;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StudySpec {
     pub suite: SuiteSpec,
@@ -42,7 +43,7 @@ pub struct StudySpec {
     pub sandbox: SandboxSpec,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SuiteSpec {
     #[serde(default)]
@@ -80,7 +81,7 @@ pub struct SuiteSpec {
     pub mcp: Vec<McpSpec>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum SuiteKind {
     #[default]
@@ -98,7 +99,7 @@ pub enum SuiteKind {
     Harbor,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSpec {
     pub kind: AgentKind,
@@ -112,7 +113,7 @@ pub struct AgentSpec {
     pub timeout_seconds: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum AgentKind {
     /// Our own loop.
@@ -144,7 +145,7 @@ impl AgentKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ObjectiveSpec {
     /// `usd` where there are prices, else `tokens`.
@@ -161,7 +162,7 @@ impl Default for ObjectiveSpec {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CostUnit {
     Tokens,
@@ -169,7 +170,7 @@ pub enum CostUnit {
 }
 
 /// Caps on a whole run. As options they replace the study's.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema, clap::Args)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
     /// The most rollouts to run, retries included

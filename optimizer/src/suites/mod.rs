@@ -17,6 +17,7 @@ use async_trait::async_trait;
 use harness_tuner_core::env::{EnvError, Environment, Shell};
 use harness_tuner_core::model::Request;
 use harness_tuner_core::{Digest, Tool, Transcript};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -27,7 +28,17 @@ pub use self::workbench::Workbench;
 pub type Setting = (String, Vec<Value>);
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Split {

@@ -22,6 +22,7 @@ mod questions;
 #[cfg(feature = "queue")]
 mod queue;
 mod reuse;
+mod schema;
 mod serve;
 mod stored;
 mod verify;

@@ -13,6 +13,7 @@ use async_trait::async_trait;
 use harness_tuner_core::env::EnvError;
 use harness_tuner_core::input::Invalid;
 use harness_tuner_core::{Digest, Tool, text};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
@@ -39,7 +40,7 @@ struct PageId {
 }
 
 /// What is dealt into training, validation and test.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SplitBy {
     /// Each family has pages in every split.

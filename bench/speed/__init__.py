@@ -1,0 +1,1 @@
+"""Speed: episodes a second beside Inspect AI, many rollouts at once, and every command."""

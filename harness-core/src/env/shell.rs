@@ -6,6 +6,7 @@ use super::{EnvError, Environment, Job, Sandbox, Workspace};
 use crate::{Action, Opening, Tool, ToolResult};
 
 const LISTED_FILES: usize = 100;
+const NO_FILES: &str = "There are no files yet.";
 
 /// Lists files, shallow ones first. It runs in the sandbox, so it shows nothing hidden.
 const LIST_FILES: &str = r"find . -maxdepth 4 \( -name '.?*' -o -name node_modules \
@@ -79,13 +80,16 @@ impl Environment for Shell {
     }
 
     async fn look(&mut self) -> Result<Option<String>, EnvError> {
+        if self.workspace.is_unused() {
+            return Ok(Some(NO_FILES.into()));
+        }
         let listing = self.run(&format!("{LIST_FILES} | sed -n 1,{}p", LISTED_FILES + 1)).await?;
         let mut files: Vec<_> = listing.output.lines().collect();
         if let Some(one_too_many) = files.get_mut(LISTED_FILES) {
             *one_too_many = "[and more]";
         }
         Ok(Some(match files[..] {
-            [] => "There are no files yet.".into(),
+            [] => NO_FILES.into(),
             _ => format!("Files:\n{}", files.join("\n")),
         }))
     }

@@ -103,6 +103,11 @@ impl Workspace {
         self.existing.as_deref()
     }
 
+    /// Whether it has not been made yet, and so holds nothing.
+    pub(super) fn is_unused(&self) -> bool {
+        self.scratch.get().is_none()
+    }
+
     /// The working folder, the home and `/tmp`, which are made if they are not there yet.
     pub(super) fn make(&self) -> Result<[&Path; 3], EnvError> {
         let scratch = self.scratch.get_or_init(Scratch::make).as_ref();

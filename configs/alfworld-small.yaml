@@ -1,4 +1,4 @@
-# ALFWorld at a size that a 1.7B model gets through on a CPU. Run it with `--iterations 2`.
+# ALFWorld at a size that a 1.7B model gets through on a CPU.
 suite:
   kind: alfworld
   path: data/alfworld

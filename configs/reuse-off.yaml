@@ -1,4 +1,4 @@
-# Pages that take one click leave no later step to reuse, and the seed has reuse on. The search should
+# Pages that take one click leave no later step to reuse. The seed has reuse on, and the search may
 # turn it off.
 suite:
   kind: miniwob

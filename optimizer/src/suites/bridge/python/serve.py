@@ -8,6 +8,9 @@ from typing import Any, Protocol
 
 Json = dict[str, Any]
 
+# The packages are installed uncompiled, and would otherwise be compiled again at every start.
+sys.dont_write_bytecode = False
+
 # Native libraries write to the real standard output, so the answers move to a copy of it.
 _answers = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
 os.dup2(2, 1)

@@ -50,12 +50,11 @@ def test_the_ledger_equals_the_providers_count(agent, provider, tmp_path, calls)
     assert tuner(tmp_path, "verify latest")["certificates"] >= 2
 
 
-def test_ablate_leaves_out_the_mode_that_the_gateway_refuses(provider, tmp_path):
-    write_study(tmp_path, provider, "codex", ["train"], seed={"reuse": {"mode": "full"}})
+def test_ablate_leaves_out_the_mode_that_the_gateway_refuses(provider, tmp_path, graphs):
+    write_study(tmp_path, provider, "codex", ["train"], seed=graphs)
     result = tuner(tmp_path, "ablate")
     calls = {mode: arm["calls_per_task"] for mode, arm in result["arms"].items()}
-    assert (list(calls), result["left_out"]) == (["full", "single_use", "off"], ["call_anyway"])
-    assert calls["full"] < calls["single_use"] < calls["off"]
+    assert (calls, result["left_out"]) == ({"full": 2, "single_use": 3, "off": 5}, ["call_anyway"])
 
 
 def test_the_agent_has_no_key_and_no_way_to_the_provider(provider, tmp_path):

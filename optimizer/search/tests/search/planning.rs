@@ -169,6 +169,25 @@ fn an_unknown_cost_is_no_saving_but_a_zero_cost_is() {
 }
 
 #[test]
+fn a_few_rollouts_that_all_succeed_do_not_show_that_a_saving_is_safe() {
+    let (space, cheap) = (Space { knobs: vec![Knob::choice(2, 0)] }, Point::from(vec![(0, 1)]));
+    let passes = |rollouts: usize| {
+        let rollout = |index: usize| Evidence {
+            point: Point::from_levels(&space, &[index % 2]),
+            task: index / 2 % 24,
+            score: 1.0,
+            cost: Some([1000.0, 300.0][index % 2]),
+        };
+        let evidence: Vec<_> = (0..rollouts).map(rollout).collect();
+        let finalists = std::slice::from_ref(&cheap);
+        Posterior::fit(&space, SHAPE, Objective::default(), &evidence, finalists, 0)
+            .winner()
+            .is_some()
+    };
+    assert_eq!([24, 240].map(passes), [false, true]);
+}
+
+#[test]
 fn partial_scores_count_without_any_costs() {
     let estimate = table(|level, _| ([0.3, 0.8][level], None)).estimate(&Point::from(vec![(0, 1)]));
     assert!(estimate.success_change.contains(0.5) && estimate.passes(), "{estimate:?}");

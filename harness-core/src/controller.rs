@@ -1,9 +1,9 @@
 //! The controller: from a configuration and a transcript to the next step, with no I/O.
 
+use crate::api::{Reply, Request};
 use crate::format::Offer;
 use crate::graph::cursor::{self, Decision};
 use crate::graph::{Certificate, Move, NodeId, selector};
-use crate::model::{Reply, Request};
 use crate::prompt::Prompter;
 use crate::{
     Action, ActionFormat, Config, Finish, Opening, Progress, ReuseMode, StopReason, TemplateError,

@@ -4,6 +4,7 @@
 //! a configuration and a [`Transcript`] into the next step, with no I/O, and [`Episode`] carries
 //! those steps out against a [`model::Client`] and an [`env::Environment`].
 
+mod api;
 mod capped;
 mod config;
 mod context;

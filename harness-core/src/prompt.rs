@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use minijinja::context;
 use serde_json::json;
 
+use crate::api::{Message, Reply, Request};
 use crate::context::TurnView;
 use crate::format::Offer;
 use crate::graph::Move;
-use crate::model::{Message, Reply, Request};
 use crate::text::{join, overlap};
 use crate::{ActionFormat, Config, Example, TemplateError, Transcript};
 

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::api::Reply;
 use crate::graph::{Certificate, Graph};
-use crate::model::Reply;
 use crate::{Action, Observation, Tool, ToolResult};
 
 /// What the agent is given at the start. It holds nothing of the hidden grader.

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::Config;
 use crate::Digest;
+use crate::api::ModelSpec;
 use crate::input::{InputError, Invalid, MAX_YAML_BYTES, Source};
-use crate::model::ModelSpec;
 
 /// The version of the file format that this release writes.
 pub const FROZEN_FORMAT: u64 = 1;

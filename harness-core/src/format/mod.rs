@@ -8,8 +8,8 @@ mod native;
 
 pub use grammar::Grammar;
 
+use crate::api::Reply;
 use crate::graph::{Graph, Move};
-use crate::model::Reply;
 use crate::{Action, ActionFormat, Finish, Intent, Observation, Tool, Turn};
 
 /// What a model may write.

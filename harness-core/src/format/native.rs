@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::{Offer, Reading};
+use crate::api::{Reply, ToolCall};
 use crate::graph::Graph;
-use crate::model::{Reply, ToolCall};
 use crate::{Action, Intent, Tool};
 
 const INVITATION: &str = "List the steps that you have already decided on in a call's `then`. Each \

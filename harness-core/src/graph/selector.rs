@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Move;
 use super::cursor::Successor;
-use crate::model::{Reply, Request};
+use crate::api::{Reply, Request};
 use crate::text::clip;
 use crate::{Grammar, Selection, Transcript};
 

@@ -1,23 +1,18 @@
-//! Models: one request type, back ends that send it, and a client that retries and keeps the ledger.
+//! Models: back ends that send a request, and a client that retries and keeps the ledger.
 
 mod client;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod http;
-mod request;
-mod spec;
-
-use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 pub use client::{Cache, Client};
 pub(crate) use http::headers;
-pub use request::{Message, Reply, Request, ToolCall};
-pub use spec::{Api, GrammarField, ModelSpec};
 
-use crate::{MeterError, Usage};
+use crate::Usage;
+pub use crate::api::*;
 
 /// Something that answers requests.
 #[async_trait]
@@ -58,21 +53,4 @@ impl Failure {
     pub fn broken(error: ModelError) -> Self {
         Self { error, begun: true, usage: None }
     }
-}
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum ModelError {
-    /// Worth another try: a rate limit, an outage or a broken stream.
-    #[error("the model is unavailable: {message}")]
-    Unavailable { message: String, retry_after: Option<Duration> },
-    #[error("the request is too long for the model: {0}")]
-    ContextOverflow(String),
-    /// The server refuses this request, and may take another.
-    #[error("the model's server rejected the request: {0}")]
-    Rejected(String),
-    /// No request can succeed: a bad key, an unknown model or an empty balance.
-    #[error("the model cannot be used: {0}")]
-    Unusable(String),
-    #[error(transparent)]
-    Meter(#[from] MeterError),
 }

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::{field, list, string};
-use crate::model::ToolCall;
+use crate::api::ToolCall;
 
 pub(crate) trait Dialect {
     /// The request's system prompt and history, unless it does not show them whole.

@@ -8,7 +8,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::string;
-use crate::model::ModelError;
+use crate::api::ModelError;
 use crate::text::{clip, join};
 
 pub(crate) const HIDDEN_KEY: &str = "[key]";

@@ -15,7 +15,7 @@ pub(crate) use fault::{Fault, HIDDEN_KEY};
 pub(crate) use stream::Assembly;
 
 use crate::Usage;
-use crate::model::{Api, ModelSpec, Reply, Request};
+use crate::api::{Api, ModelSpec, Reply, Request};
 
 /// A reply larger than this is refused, streamed or not.
 pub const MAX_RESPONSE_BYTES: usize = 64 << 20;

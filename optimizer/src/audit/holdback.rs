@@ -8,7 +8,7 @@ use harness_tuner_search::Interval;
 use serde::Serialize;
 
 use super::tally::merge;
-use crate::report::mean;
+use crate::mean;
 
 /// With fewer on either side, the interval below cannot be trusted.
 pub(super) const MIN_CONVERSATIONS: usize = 20;

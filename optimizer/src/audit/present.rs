@@ -11,9 +11,9 @@ use super::findings::Saving;
 use super::holdback::{Comparison, MIN_CONVERSATIONS, Side};
 use super::prices::Rates;
 use super::tally::Part;
+use crate::console::wording::{count, counted, interval, or_unknown, percent, ratio, usd};
 use crate::name_of;
 use crate::report::html::Pages;
-use crate::report::wording::{count, counted, interval, or_unknown, percent, ratio, usd};
 use crate::report::{Answer, Section};
 
 const LISTED_TOOLS: usize = 20;

@@ -4,9 +4,10 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
+use super::Common;
 use super::eval::{self, Evaluation};
-use super::{Common, tell};
-use crate::report::wording::{count, interval, or_unknown, percent, points, ratio};
+use crate::console::tell;
+use crate::console::wording::{count, interval, or_unknown, percent, points, ratio};
 use crate::report::{compare, describe_spent, table};
 use crate::study::{AgentKind, space};
 

@@ -7,9 +7,10 @@ use harness_tuner_core::Price;
 use harness_tuner_core::input::{Invalid, Source};
 
 use super::export::write_whole;
-use super::{Common, serve, tell};
+use super::{Common, serve};
 use crate::audit::{Options, Unread, audit};
-use crate::report::wording::inert;
+use crate::console::tell;
+use crate::console::wording::inert;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

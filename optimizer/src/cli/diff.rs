@@ -13,9 +13,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Common, freeze};
-use crate::report::wording::{counted, interval, or_unknown, points, ratio};
-use crate::report::{Arm, TEST, TestReport, arms_table, changes, spelled_out};
+use crate::console::wording::{counted, interval, or_unknown, points, ratio};
+use crate::report::{Arm, TestReport, arms_table, changes, spelled_out};
 use crate::store::Store;
+use crate::store::TEST;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

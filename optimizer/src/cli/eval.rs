@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::Common;
 use super::session::{Limits, Session};
+use crate::load;
 use crate::report::{Arm, arms_table, describe_spent};
 use crate::store::{Batch, Candidate, Phase, Run, Spent};
 use crate::study::{self, Budget, Study};
@@ -54,7 +55,7 @@ impl Args {
     /// The study, and the configuration to score.
     pub(super) async fn load(&self, common: &Common) -> Result<(Study, Value)> {
         let file = self.config.as_deref().map(ConfigFile::read).transpose()?;
-        let study = Study::load(study::source(self.study.as_deref())?, &common.runs_dir).await?;
+        let study = load::study(study::source(self.study.as_deref())?, &common.runs_dir).await?;
         let config =
             file.map_or_else(|| Ok(study.seed.clone()), |file| study.checker.check_file(&file))?;
         Ok((study, config))

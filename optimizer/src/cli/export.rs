@@ -11,10 +11,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Common, Named, export_rollouts, freeze};
-use crate::agents::client::{Program, Settings};
+use crate::agents::client::Settings;
+use crate::clients::Program;
 use crate::name_of;
-use crate::report::{TEST, TestReport};
+use crate::report::TestReport;
 use crate::store::Store;
+use crate::store::TEST;
 use crate::study::AgentKind;
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::Common;
 use super::export::write_whole;
+use crate::console::wording::counted;
 use crate::report::rollouts::{self, Trajectories};
-use crate::report::wording::counted;
 use crate::store::Run;
 
 pub(super) async fn csv(run: &Run, file: &Path, common: &Common) -> Result<()> {

@@ -5,8 +5,9 @@ use harness_tuner_core::{Frozen, TunedWith};
 use serde_json::{Value, json};
 
 use super::{Common, Named, inspect};
-use crate::report::{FINDINGS, FROZEN};
 use crate::search::Findings;
+use crate::store::FINDINGS;
+use crate::store::FROZEN;
 use crate::store::{Batch, Phase, Run, Status, Store};
 
 #[derive(clap::Args)]

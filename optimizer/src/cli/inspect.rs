@@ -4,9 +4,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Common, Named, eval, report};
+use crate::console::wording::duration;
 use crate::name_of;
-use crate::report::wording::duration;
-use crate::report::{Summary, TEST, TestReport, table};
+use crate::report::{Summary, TestReport, table};
+use crate::store::TEST;
 use crate::store::{Run, Store};
 
 pub(super) async fn runs(common: &Common) -> Result<()> {

@@ -32,8 +32,9 @@ use harness_tuner_core::input::InputError;
 use serde::Serialize;
 use tracing_subscriber::EnvFilter;
 
+use crate::console::tell;
+use crate::console::wording::inert;
 use crate::dispatch::OutOfBudget;
-use crate::report::wording::inert;
 use session::Interrupted;
 
 const DEFAULT_RUNS_DIR: &str = "runs";
@@ -149,11 +150,6 @@ impl Common {
             _ => format!("harness-tuner {arguments}"),
         }
     }
-}
-
-/// Writes a line to standard error. A closed one must not end a paid run.
-pub fn tell(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{line}");
 }
 
 #[tokio::main]

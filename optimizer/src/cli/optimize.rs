@@ -8,12 +8,14 @@ use harness_tuner_core::input::Invalid;
 use serde_json::json;
 
 use super::session::{Limits, Session};
-use super::{Common, freeze, inspect, tell, test};
+use super::{Common, freeze, inspect, test};
+use crate::console::tell;
+use crate::console::wording::counted;
 use crate::dispatch::OutOfBudget;
-use crate::report::FINDINGS;
-use crate::report::wording::counted;
+use crate::load;
 use crate::search::{Allowance, Findings, Search, shape};
-use crate::study::{self, Study};
+use crate::store::FINDINGS;
+use crate::study;
 use crate::suites::Split;
 
 #[derive(clap::Args)]
@@ -42,7 +44,7 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, common: &Common) -> Result<()> {
     let Args { iterations, seed, no_test, fresh, limits, .. } = args;
     let start = args.from.as_deref().map(ConfigFile::read).transpose()?;
-    let mut study = Study::load(study::source(args.study.as_deref())?, &common.runs_dir).await?;
+    let mut study = load::study(study::source(args.study.as_deref())?, &common.runs_dir).await?;
     if let Some(file) = start {
         study.start_from(&file)?;
     }

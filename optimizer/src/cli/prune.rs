@@ -4,8 +4,9 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::{Common, tell};
-use crate::report::wording::counted;
+use super::Common;
+use crate::console::tell;
+use crate::console::wording::counted;
 use crate::store::{Status, Store};
 
 #[derive(clap::Args)]

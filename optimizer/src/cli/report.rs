@@ -6,7 +6,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::export::write_whole;
-use super::{Common, Named, eval, tell};
+use super::{Common, Named, eval};
+use crate::console::tell;
 use crate::report::{Summary, html};
 use crate::store::{Run, Store};
 

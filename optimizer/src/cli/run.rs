@@ -13,10 +13,11 @@ use harness_tuner_core::{
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Common, tell};
+use super::Common;
+use crate::console::tell;
+use crate::console::wording::{count, counted, inert, usd};
 use crate::dispatch::OutOfBudget;
 use crate::name_of;
-use crate::report::wording::{count, counted, inert, usd};
 use crate::study::{self, StudySpec};
 
 #[derive(clap::Args)]

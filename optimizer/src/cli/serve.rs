@@ -12,9 +12,10 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
+use super::Common;
 use super::session::Interrupted;
-use super::{Common, tell};
-use crate::report::wording::inert;
+use crate::console::tell;
+use crate::console::wording::inert;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -10,10 +10,11 @@ use harness_tuner_core::model::Api;
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Common, tell};
+use super::Common;
 use crate::agents::{self, Agent};
+use crate::console::Progress;
+use crate::console::tell;
 use crate::dispatch::{DeadEnd, Dispatcher, OutOfBudget, Purse};
-use crate::report::Progress;
 use crate::store::{CONDITIONS, Run, Status, Store};
 use crate::study::{AgentKind, Budget, Study};
 

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Common, audit, session};
+use crate::console::wording::counted;
 use crate::harvest::{self, Drafts, Output, Recipe, Yield};
-use crate::report::wording::counted;
 use crate::study;
 use crate::suites::Workbench;
 

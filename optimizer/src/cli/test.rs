@@ -5,9 +5,12 @@ use harness_tuner_core::Digest;
 use harness_tuner_core::input::Source;
 
 use super::session::{Limits, Session};
-use super::{Common, Named, freeze, inspect, tell};
+use super::{Common, Named, freeze, inspect};
+use crate::console::tell;
 use crate::dispatch::Dispatcher;
-use crate::report::{TEST, TestReport};
+use crate::load;
+use crate::report::TestReport;
+use crate::store::TEST;
 use crate::store::{Batch, Candidate, Phase, Store};
 use crate::study::{Budget, Study};
 use crate::suites::Split;
@@ -30,7 +33,7 @@ pub(super) async fn run(args: Args, common: &Common) -> Result<()> {
     }
     let row = run.row().await?;
     let study =
-        Study::load(Source::new(&row.study_file, &row.study_text), &common.runs_dir).await?;
+        load::study(Source::new(&row.study_file, &row.study_text), &common.runs_dir).await?;
     let tasks = study.tasks(Split::Test)?;
     if !tasks
         .iter()

@@ -7,9 +7,9 @@ use harness_tuner_core::{Call, CallStatus, Config, ConfigFile, Digest, Frozen, O
 use serde::{Deserialize, Serialize};
 
 use super::Common;
+use crate::console::wording::counted;
 use crate::dispatch::cost_of;
-use crate::report::FROZEN;
-use crate::report::wording::counted;
+use crate::store::FROZEN;
 use crate::store::{Rollout, Run, Status, Store};
 
 const LISTED_PROBLEMS: usize = 20;

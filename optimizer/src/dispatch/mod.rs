@@ -19,7 +19,7 @@ pub use attempt::cost_of;
 pub use purse::{Amount, Purse, fault_reserve};
 
 use crate::agents::{Agent, Job};
-use crate::report::Progress;
+use crate::console::Progress;
 use crate::store::{Batch, Phase, Plan, Rollout, Run, Trial};
 use crate::suites::Task;
 use attempt::{MAX_TRIES, Work};

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::commits::{self, Commit};
 use super::{Output, Recipe, groups};
-use crate::report::Progress;
+use crate::console::Progress;
 use crate::suites::tasks::git::top_of;
 use crate::suites::tasks::{TaskFile, TestPaths};
 use crate::suites::{Suite, Workbench, probe};

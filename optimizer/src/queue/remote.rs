@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::mailbox::Inbox;
 use super::{Answer, Connection, Order, Report, SILENCE, bundle};
 use crate::agents::{Agent, Fault, Graded, Job};
-use crate::cli::tell;
+use crate::console::tell;
 use crate::study::Study;
 use crate::suites::{Suite, Task};
 

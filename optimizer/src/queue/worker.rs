@@ -19,8 +19,8 @@ use tokio::time::{sleep, timeout};
 use super::mailbox::{Address, Inbox};
 use super::{Answer, Connection, HEARTBEAT, Order, Report, SILENCE, bundle};
 use crate::agents::{self, Agent, Fault, Graded, Job};
-use crate::cli::tell;
-use crate::study::Study;
+use crate::console::tell;
+use crate::load;
 
 /// Studies kept ready, each with its files, browser and model.
 const MAX_STUDIES: usize = 3;
@@ -136,7 +136,7 @@ impl Worker {
         }
         let files = tempfile::Builder::new().prefix("harness-tuner-study").tempdir()?;
         let source = bundle::download(&self.connection.pool, bundle, files.path()).await?;
-        let study = Study::load(source, &files.path().join("runs")).await?;
+        let study = load::study(source, &files.path().join("runs")).await?;
         let tasks =
             study.splits.all().map(|(_, task)| (task.id.clone(), Arc::clone(task))).collect();
         let ready = Arc::new(Ready {

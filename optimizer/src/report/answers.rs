@@ -4,8 +4,8 @@ use harness_tuner_search::Interval;
 use harness_tuner_search::stats::Verdict;
 use serde::Serialize;
 
-use super::wording::{count, counted, duration, percent, usd};
 use super::{Summary, TestReport, describe_spent};
+use crate::console::wording::{count, counted, duration, percent, usd};
 use crate::store::Status;
 
 #[derive(Debug, Serialize)]

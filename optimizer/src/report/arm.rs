@@ -1,7 +1,7 @@
 //! How one configuration did on a set of tasks. Replicates are averaged within each task first,
 //! because the task is the unit of evidence.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use harness_tuner_search::stats::{self, Comparison, Outcome};
 use harness_tuner_search::{Interval, Objective};
@@ -9,17 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Number;
 
 use crate::dispatch::Tried;
+use crate::mean;
 use crate::store::Rollout;
 use crate::study::CostUnit;
+use crate::suites::Subsets;
 
 /// The bootstrap's seed is fixed, so that the same rollouts always give the same intervals.
 const BOOTSTRAP_SEED: u64 = 0;
-
-pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let (count, sum) =
-        values.into_iter().fold((0, 0.0), |(count, sum), value| (count + 1, sum + value));
-    (count > 0).then(|| sum / f64::from(count))
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Arm {
@@ -43,9 +39,6 @@ pub struct Arm {
     #[serde(skip)]
     pub(super) outcomes: BTreeMap<String, Outcome>,
 }
-
-/// The subset of each task that has one, by the task's id.
-pub type Subsets = HashMap<String, String>;
 
 impl Arm {
     pub fn with_subsets<'a>(tried: impl IntoIterator<Item = &'a Tried>, subsets: &Subsets) -> Self {

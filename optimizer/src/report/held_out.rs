@@ -7,10 +7,11 @@ use harness_tuner_search::Objective;
 use harness_tuner_search::stats::{Comparison, Verdict};
 use serde::{Deserialize, Serialize};
 
-use super::{Arm, Subsets, compare};
+use super::{Arm, compare};
 use crate::dispatch::Tried;
 use crate::store::Spent;
 use crate::study::CostUnit;
+use crate::suites::Subsets;
 
 /// Each opening is one more chance in 40 of a gain by luck.
 const MAX_OPENINGS: u32 = 5;

@@ -6,9 +6,11 @@ use anyhow::Result;
 use harness_tuner_search::stats::Verdict;
 use serde::Serialize;
 
-use super::wording::{count, or_unknown, percent, usd};
-use super::{Arm, Section, TEST, TestReport, mean};
+use super::{Arm, Section, TestReport};
+use crate::console::wording::{count, or_unknown, percent, usd};
+use crate::mean;
 use crate::name_of;
+use crate::store::TEST;
 use crate::store::{Run, Spent};
 
 const NIGHTS: u32 = 30;

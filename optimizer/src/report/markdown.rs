@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::Summary;
 use super::terminal::{arm_rows, describe_change, describe_spent};
-use super::wording::{counted, inert};
+use crate::console::wording::{counted, inert};
 use crate::name_of;
 
 /// Outside text as a code span, in which no link, mention or tag is live.

@@ -9,12 +9,7 @@ use serde_json::Value;
 
 use super::{History, TestReport};
 use crate::search::Findings;
-use crate::store::{Edit, Run, Spent, Status};
-
-/// The names of a run's notes.
-pub const FINDINGS: &str = "findings";
-pub const FROZEN: &str = "frozen";
-pub const TEST: &str = "test";
+use crate::store::{Edit, FINDINGS, FROZEN, Run, Spent, Status, TEST};
 
 #[derive(Debug, Serialize)]
 pub struct Summary {

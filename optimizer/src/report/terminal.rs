@@ -5,18 +5,17 @@ use std::fmt::{self, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
 use harness_tuner_core::Rule;
-use harness_tuner_search::Estimate;
 use harness_tuner_search::stats::Verdict;
 use serde::Deserialize;
 
-use super::wording::{
+use super::{Arm, Summary, TestReport};
+use crate::console::wording::{
     brief, count, counted, duration, interval, or_unknown, percent, points, ratio, usd,
 };
-use super::{Arm, Summary, TestReport};
 use crate::name_of;
+use crate::search::describe_cost;
 use crate::search::{Assessed, Change, Findings};
 use crate::store::Spent;
-use crate::study::CostUnit;
 
 const LISTED_TASKS: usize = 3;
 
@@ -79,17 +78,6 @@ pub(super) fn arm_rows(arms: &[&Arm]) -> Vec<Vec<String>> {
 fn solved(arm: &Arm) -> String {
     let decimals = usize::from(arm.solved.is_f64());
     format!("{:.decimals$} of {}", arm.solved.as_f64().unwrap_or(0.0), arm.tasks)
-}
-
-fn cost(value: f64, unit: CostUnit) -> String {
-    match unit {
-        CostUnit::Tokens => format!("{} tokens", count(value)),
-        CostUnit::Usd => usd(value),
-    }
-}
-
-pub fn describe_estimate(estimate: &Estimate, unit: CostUnit) -> String {
-    format!("{} at {}", percent(estimate.success.value), cost(estimate.cost.value, unit))
 }
 
 pub fn describe_spent(spent: &Spent) -> String {
@@ -201,7 +189,7 @@ impl Findings {
             |(number, Assessed { estimate, changes, .. }): (u32, _)| {
                 let figures = [
                     interval(estimate.success, percent),
-                    cost(estimate.cost.value, self.unit),
+                    describe_cost(estimate.cost.value, self.unit),
                     percent(estimate.p_safe),
                 ];
                 [vec![number.to_string()], figures.into(), vec![changes.len().to_string()]].concat()

@@ -6,6 +6,7 @@ use harness_tuner_search::Estimate;
 use serde::{Deserialize, Serialize};
 
 use super::Change;
+use crate::console::wording::{count, percent, usd};
 use crate::study::CostUnit;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,4 +38,15 @@ pub struct Effect {
     #[serde(flatten)]
     pub change: Change,
     pub estimate: Estimate,
+}
+
+pub fn describe_cost(value: f64, unit: CostUnit) -> String {
+    match unit {
+        CostUnit::Tokens => format!("{} tokens", count(value)),
+        CostUnit::Usd => usd(value),
+    }
+}
+
+pub fn describe_estimate(estimate: &Estimate, unit: CostUnit) -> String {
+    format!("{} at {}", percent(estimate.success.value), describe_cost(estimate.cost.value, unit))
 }

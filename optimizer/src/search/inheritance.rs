@@ -8,7 +8,7 @@ use harness_tuner_core::Digest;
 use harness_tuner_search::Point;
 
 use super::Search;
-use crate::report::wording::counted;
+use crate::console::wording::counted;
 use crate::store::{Batch, Earlier, Phase, Plan, Rollout};
 
 const SPOT_CHECKS: usize = 12;

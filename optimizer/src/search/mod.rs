@@ -20,13 +20,14 @@ use harness_tuner_core::Digest;
 use harness_tuner_search::{Objective, Point, Posterior, Shape, Trial};
 
 pub use allowance::{Allowance, DEFAULT_ROLLOUTS};
-pub use findings::{Assessed, Effect, Findings};
+pub use findings::{Assessed, Effect, Findings, describe_cost, describe_estimate};
 pub use knobs::Change;
 pub(crate) use miner::Miner;
 pub use setup::shape;
 
 use crate::dispatch::{Amount, DeadEnd, Dispatcher, OutOfBudget, Tried};
-use crate::report::{describe_estimate, mean};
+
+use crate::mean;
 use crate::store::{Batch, Phase, Plan};
 use editor::{Editor, Placed, Standing};
 use memory::Memory;

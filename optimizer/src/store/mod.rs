@@ -32,6 +32,11 @@ use writer::Writer;
 
 pub(crate) const DATABASE: &str = "harness-tuner.db";
 
+/// The names of a run's notes.
+pub const FINDINGS: &str = "findings";
+pub const FROZEN: &str = "frozen";
+pub const TEST: &str = "test";
+
 #[derive(Clone)]
 pub struct Store {
     pool: SqlitePool,

@@ -68,7 +68,7 @@ impl Run {
             JOIN runs AS other ON other.study_file = own.study_file AND other.rowid <= own.rowid
             JOIN notes ON (notes.run_id, notes.name) = (other.id, ?)
             WHERE own.id = ? ORDER BY other.rowid DESC LIMIT ?";
-        let query = sqlx::query_scalar(query).bind(crate::report::TEST).bind(&self.id).bind(most);
+        let query = sqlx::query_scalar(query).bind(crate::store::TEST).bind(&self.id).bind(most);
         let ids: Vec<String> = query.fetch_all(&self.store.pool).await?;
         Ok(ids.iter().rev().map(|id| self.store.run(id)).collect())
     }

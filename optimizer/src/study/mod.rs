@@ -1,30 +1,27 @@
-//! A study: the tasks, the agent, the seed configuration and the space to search. All of it is
-//! checked as it is loaded, before any model is called.
+//! A study: the tasks, the agent, the seed configuration and the space to search.
 
-mod dialogues;
 mod inputs;
 mod seed;
 pub mod space;
 mod spec;
 mod split;
-mod suite;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use harness_tuner_core::input::{InputError, Invalid, MAX_YAML_BYTES, Source};
-use harness_tuner_core::model::{Api, ModelSpec};
+use harness_tuner_core::model::ModelSpec;
 use harness_tuner_core::{ConfigFile, Digest, Tool, TunedWith};
 use harness_tuner_search::Objective;
 use serde_json::{Value, json};
 
 pub use seed::Checker;
-pub use spec::{AgentKind, AgentSpec, Budget, CostUnit, StudySpec, SuiteKind};
-pub use split::{Searchable, Shares, Splits};
+pub(crate) use seed::Seed;
+pub use spec::{AgentKind, AgentSpec, Budget, CostUnit, StudySpec, SuiteKind, SuiteSpec};
+pub use split::{Searchable, Splits};
 
-use crate::agents::client::{self, Survey};
-use crate::report::Subsets;
+use crate::suites::Subsets;
 use crate::suites::{Split, Suite, Task};
 use space::Space;
 
@@ -70,64 +67,13 @@ pub fn read_spec(source: &Source) -> Result<StudySpec, InputError> {
 }
 
 impl Study {
-    /// Reads and checks a study, and starts what its tasks need. `runs` is kept from the agent.
-    pub async fn load(source: Source, runs: &Path) -> Result<Self> {
-        let spec = read_spec(&source)?;
-        let folder = source.file.parent().unwrap_or(Path::new("")).to_owned();
-        let hidden = vec![std::path::absolute(&source.file)?, std::path::absolute(runs)?];
-        let (suite, tasks) = suite::load(&source, &spec, &folder, hidden).await?;
-        let splits = Splits::new(&tasks, spec.suite.split).map_err(|fault| source.locate(fault))?;
-        let listed = spec
-            .space
-            .as_ref()
-            .map(space::read)
-            .transpose()
-            .map_err(|fault| source.locate(fault.under("space")))?;
-        let written_seed = seed::Seed::read(&source, &spec, &folder)?;
-
-        let (mut tools, settings) = match &suite {
-            Some(suite) => (suite.prepare().await?, suite.settings()),
-            None => Default::default(),
-        };
-        let (program, mut shared_check) = (spec.agent.kind.program(), None);
-        if let Some(suite) = suite.as_deref() {
-            if spec.agent.kind.is_behind_gateway() {
-                Survey { tools, check: shared_check, .. } =
-                    client::survey(&spec, &folder, suite).await?;
-            }
-            dialogues::check(suite, spec.agent.kind, &tools)
-                .map_err(|fault| source.locate(fault))?;
-        }
-        let checker = Checker::new(spec.agent.kind, tools.clone(), settings.clone());
-        let mut seed = written_seed.checked(&checker)?;
-        if let Some(check) = shared_check.filter(|_| seed["tools"]["check"].is_null()) {
-            seed["tools"]["check"] = check.into();
-        }
-        let space = match (listed, program) {
-            (Some(space), _) => space,
-            (None, Some(program)) => space::behind_gateway(&tools, program.core_tools()),
-            (None, None) if spec.agent.kind == AgentKind::Proxied => {
-                space::proxied(&tools, !seed["tools"]["check"].is_null())
-            }
-            (None, None) if spec.agent.kind == AgentKind::Command => Space::new(),
-            (None, None) => space::everything(
-                &tools,
-                settings,
-                spec.model.as_ref().is_some_and(|model| model.api() != Api::Embedded),
-            ),
-        };
-        let study = Self { source, spec, folder, suite, tools, splits, checker, seed, space };
-        study.check_space()?;
-        Ok(study)
-    }
-
     /// Takes `file` as the seed. The space must fit it as it did the study's own.
     pub fn start_from(&mut self, file: &ConfigFile) -> Result<()> {
         self.seed = self.checker.check_file(file)?;
         Ok(self.check_space()?)
     }
 
-    fn check_space(&self) -> Result<(), InputError> {
+    pub(crate) fn check_space(&self) -> Result<(), InputError> {
         let checked = self.checker.check_space(&self.seed, &self.space);
         checked.map_err(|fault| self.source.locate(fault.under("space")))
     }

@@ -12,7 +12,7 @@ use super::space::{self, Domain, Space};
 use super::{AgentKind, StudySpec, SuiteKind};
 use crate::suites::Setting;
 
-pub(super) enum Seed<'a> {
+pub(crate) enum Seed<'a> {
     File(Box<ConfigFile>),
     /// A mapping inside the study.
     Inline(&'a Source, &'a Value),
@@ -20,7 +20,7 @@ pub(super) enum Seed<'a> {
 
 impl<'a> Seed<'a> {
     /// Reads the seed and makes every check that needs no running environment.
-    pub(super) fn read(
+    pub(crate) fn read(
         study: &'a Source,
         spec: &'a StudySpec,
         folder: &Path,
@@ -62,7 +62,7 @@ impl<'a> Seed<'a> {
         Ok(Self::File(Box::new(file)))
     }
 
-    pub(super) fn checked(self, checker: &Checker) -> Result<Value, InputError> {
+    pub(crate) fn checked(self, checker: &Checker) -> Result<Value, InputError> {
         match self {
             Self::File(file) => checker.check_file(&file),
             Self::Inline(study, value) => {

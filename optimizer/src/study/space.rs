@@ -88,7 +88,7 @@ impl Domain {
     }
 }
 
-pub(super) fn read(knobs: &BTreeMap<String, KnobSpec>) -> Result<Space, Invalid> {
+pub(crate) fn read(knobs: &BTreeMap<String, KnobSpec>) -> Result<Space, Invalid> {
     if knobs.len() > MAX_KNOBS {
         return Err(Invalid::new(
             "",
@@ -153,7 +153,7 @@ impl KnobSpec {
 
 /// Every knob of the harness that can matter with these tools and settings. Temperature and
 /// reasoning effort are left to studies that list them, since many models refuse one or the other.
-pub(super) fn everything(tools: &[Tool], settings: Vec<Setting>, has_tool_calls: bool) -> Space {
+pub(crate) fn everything(tools: &[Tool], settings: Vec<Setting>, has_tool_calls: bool) -> Space {
     let choices = |values: Value| Domain::Choices(values.as_array().cloned().unwrap_or_default());
     let text = |max_chars| Domain::Text(TextLimits { max_chars });
     let mut knobs = vec![
@@ -204,7 +204,7 @@ pub(super) fn everything(tools: &[Tool], settings: Vec<Setting>, has_tool_calls:
 }
 
 /// Every knob that the gateway can turn. `core` are sets of tools that may be enough for the agent.
-pub(super) fn behind_gateway(tools: &[Tool], core: [&[&str]; 2]) -> Space {
+pub(crate) fn behind_gateway(tools: &[Tool], core: [&[&str]; 2]) -> Space {
     let among = |names: &[&str]| -> Vec<_> {
         tools.iter().filter(|tool| names.contains(&tool.name.as_str())).cloned().collect()
     };
@@ -224,7 +224,7 @@ pub(super) fn behind_gateway(tools: &[Tool], core: [&[&str]; 2]) -> Space {
 /// The knobs that are safe with a program that we know nothing of. Tasks cannot show that a tool
 /// is never needed or that no conversation runs longer, an example would show one user's words to
 /// the next, and a graph is an argument that the program's tools may refuse.
-pub(super) fn proxied(tools: &[Tool], has_check: bool) -> Space {
+pub(crate) fn proxied(tools: &[Tool], has_check: bool) -> Space {
     let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
     let mut knobs = behind_gateway(tools, [&names, &names]);
     let safe = ["prompt.system", "tools.descriptions.", "context.", "sampling."];

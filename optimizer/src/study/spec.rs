@@ -11,9 +11,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Shares;
 use super::space::KnobSpec;
-use crate::agents::client::Program;
+use crate::clients::Program;
+use crate::suites::Shares;
 use crate::suites::Split;
 use crate::suites::miniwob::SplitBy;
 

@@ -8,67 +8,8 @@ use harness_tuner_core::Digest;
 use harness_tuner_core::input::Invalid;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
-use crate::suites::{Split, Task};
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Shares {
-    #[serde(default)]
-    pub train: f64,
-    #[serde(default)]
-    pub validation: f64,
-    #[serde(default)]
-    pub test: f64,
-    #[serde(default)]
-    pub by: Order,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Order {
-    #[default]
-    Hash,
-    /// The oldest tasks train, and the newest are the test.
-    Date,
-}
-
-impl Default for Shares {
-    fn default() -> Self {
-        Self { train: 0.2, validation: 0.2, test: 0.6, by: Order::Hash }
-    }
-}
-
-impl Shares {
-    pub(super) fn validate(self) -> Result<(), Invalid> {
-        let shares = [self.train, self.validation, self.test];
-        let total: f64 = shares.iter().sum();
-        if shares.iter().all(|share| *share >= 0.0) && (total - 1.0).abs() < 0.011 {
-            return Ok(());
-        }
-        let fix = "give shares that add up to 1, such as {train: 0.2, validation: 0.2, test: 0.6}";
-        Err(Invalid::new("", format!("the shares add up to {total:.2}, or one is negative"), fix))
-    }
-
-    fn at(self, position: f64) -> Split {
-        match position * (self.train + self.validation + self.test) {
-            position if position < self.train => Split::Train,
-            position if position < self.train + self.validation => Split::Validation,
-            _ => Split::Test,
-        }
-    }
-
-    /// The split of each of a fixed set of names: exactly these shares, in the order of their hashes.
-    pub fn dealt(self, names: &[String]) -> Vec<Split> {
-        let hashes: Vec<_> = names.iter().map(Digest::of).collect();
-        let mut sorted = hashes.clone();
-        sorted.sort();
-        let rank = |hash| sorted.partition_point(|other| other < hash) as f64;
-        hashes.iter().map(|hash| self.at((rank(hash) + 0.5) / names.len() as f64)).collect()
-    }
-}
+use crate::suites::{Order, Shares, Split, Task};
 
 /// The tasks that a search may see. Each list is sorted by id.
 #[derive(Clone, Debug, Default)]
@@ -85,7 +26,7 @@ pub struct Splits {
 }
 
 impl Splits {
-    pub(super) fn new(tasks: &[Arc<Task>], shares: Shares) -> Result<Self, Invalid> {
+    pub(crate) fn new(tasks: &[Arc<Task>], shares: Shares) -> Result<Self, Invalid> {
         let mut of_group = HashMap::new();
         for (task, group, split) in
             tasks.iter().filter_map(|task| Some((task, task.group.as_ref()?, task.split?)))

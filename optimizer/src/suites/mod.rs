@@ -7,6 +7,7 @@ pub mod probe;
 pub mod questions;
 pub(crate) mod records;
 mod selection;
+mod shares;
 pub mod tasks;
 pub mod wheel;
 mod workbench;
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::selection::Selection;
+pub use self::shares::{Order, Shares};
 pub use self::workbench::Workbench;
 
 /// A name in a configuration's `env`, and its values, the default first.
@@ -171,3 +173,6 @@ pub trait Suite: Send + Sync {
         settings: &Map<String, Value>,
     ) -> Result<Box<dyn Trial>, EnvError>;
 }
+
+/// The subset of each task that has one, by the task's id.
+pub type Subsets = std::collections::HashMap<String, String>;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use harness_tuner_core::Digest;
 
 use super::{Split, Task};
-use crate::study::Shares;
+use crate::suites::Shares;
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {

@@ -83,7 +83,7 @@ async fn a_report_answers_first_and_opens_a_task_side_by_side_by_keyboard() {
     page.execute(SetDeviceMetricsOverrideParams::new(1100, 800, 1.0, false)).await.unwrap();
     page.goto(format!("file://{}", report.display())).await.unwrap();
     let test = &result["test"];
-    let figure = |value: &Value| harness_tuner::report::wording::count(value.as_f64().unwrap());
+    let figure = |value: &Value| harness_tuner::console::wording::count(value.as_f64().unwrap());
     let answers = [
         "Yes, if you can bear the risk".into(),
         format!(

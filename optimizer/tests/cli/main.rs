@@ -11,6 +11,7 @@ mod from_git;
 mod from_logs;
 mod input;
 mod judge;
+mod layers;
 mod ledger;
 mod miniwob;
 mod nightly;

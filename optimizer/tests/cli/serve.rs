@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::process::{Child, ChildStderr, Command, Stdio};
 use std::time::Duration;
 
-use harness_tuner::agents::client::Program;
+use harness_tuner::clients::Program;
 use harness_tuner_core::{Frozen, TunedWith};
 use harness_tuner_replay::{Reply, Server};
 use serde_json::json;

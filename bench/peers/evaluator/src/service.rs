@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use harness_tuner::agents::{self, Agent, Fault, Job};
 use harness_tuner::dispatch::cost_of;
+use harness_tuner::load;
 use harness_tuner::store::Store;
 use harness_tuner::study::{self, Study};
 use harness_tuner::suites::Split;
@@ -45,7 +46,7 @@ enum Form {
 
 impl Service {
     pub(crate) async fn start(file: &Path, runs: &Path) -> Result<Self> {
-        let study = Study::load(study::source(Some(file))?, runs).await?;
+        let study = load::study(study::source(Some(file))?, runs).await?;
         let agent = agents::connect(&study, Arc::new(Store::open(runs).await?)).await?;
         Ok(Self { study, agent })
     }

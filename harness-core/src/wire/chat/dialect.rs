@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Chat, REASONING, assistant, cap_field, read};
-use crate::model::Reply;
+use crate::api::Reply;
 use crate::wire::dialect::{Dialect, Item, Kind, Made, drop_nulls};
 use crate::wire::{string, text_of};
 

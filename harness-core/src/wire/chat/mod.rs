@@ -6,7 +6,7 @@ mod stream;
 use serde_json::{Value, json};
 
 use super::{Billed, Codec, count, list, split_input, string, text_of, without_nulls};
-use crate::model::{GrammarField, Message, ModelSpec, Reply, Request, ToolCall};
+use crate::api::{GrammarField, Message, ModelSpec, Reply, Request, ToolCall};
 use crate::{Digest, Tool};
 
 /// The fields in which servers return reasoning.

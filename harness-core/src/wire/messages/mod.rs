@@ -6,7 +6,7 @@ mod stream;
 use serde_json::{Map, Value, json};
 
 use super::{Billed, Codec, count, list, push, string, without_nulls};
-use crate::model::{Message, ModelSpec, Reply, Request, ToolCall};
+use crate::api::{Message, ModelSpec, Reply, Request, ToolCall};
 use crate::{Tool, Usage};
 
 pub(super) struct Messages;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::dialect::FREE_FORM;
 use super::{Billed, Codec, count, field, list, push, split_input, string, without_nulls};
 use crate::Tool;
-use crate::model::{Message, ModelSpec, Reply, Request, ToolCall};
+use crate::api::{Message, ModelSpec, Reply, Request, ToolCall};
 
 pub(super) struct Responses;
 

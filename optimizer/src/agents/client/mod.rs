@@ -1,7 +1,6 @@
 //! Real agents, unmodified: Codex, DeepSeek Harness, mini-swe-agent, or a user's own program. Each
 //! rollout runs it behind a gateway, so the ledger sees every call.
 
-mod program;
 mod proxied;
 mod record;
 mod run;
@@ -15,7 +14,6 @@ use harness_tuner_core::gateway::Policy;
 use harness_tuner_core::model::ModelError;
 use harness_tuner_core::{Config, Finish, Ledger, Tool};
 
-pub use self::program::Program;
 use self::record::Record;
 use self::run::Runner;
 pub use self::settings::Settings;

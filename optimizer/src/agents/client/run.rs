@@ -13,8 +13,9 @@ use harness_tuner_core::{Action, Config};
 use tokio::net::UnixListener;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Program, proxied};
+use super::proxied;
 use crate::agents::Fault;
+use crate::clients::Program;
 use crate::study::StudySpec;
 use crate::suites::{Suite, Task, Trial};
 

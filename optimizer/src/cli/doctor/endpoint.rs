@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use super::Checkup;
 use crate::agents::client;
-use crate::report::wording::count;
+use crate::console::wording::count;
 use crate::study::Study;
 use crate::suites::{Suite, Task};
 

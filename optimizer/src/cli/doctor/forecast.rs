@@ -5,9 +5,9 @@ use harness_tuner_core::Totals;
 use serde::Serialize;
 
 use super::Checkup;
+use crate::console::wording::{count, counted, usd};
 use crate::dispatch::Dispatcher;
-use crate::report::mean;
-use crate::report::wording::{count, counted, usd};
+use crate::mean;
 use crate::store::{Batch, Candidate, Phase};
 use crate::study::{Budget, Study};
 use crate::suites::Split;

@@ -5,8 +5,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use harness_tuner_core::text::clip;
 
 use super::Checkup;
-use crate::report::Progress;
-use crate::report::wording::counted;
+use crate::console::Progress;
+use crate::console::wording::counted;
 use crate::suites::{Suite, probe};
 
 impl Checkup {

@@ -9,8 +9,8 @@ use serde::Serialize;
 use super::Checkup;
 use super::labels::{Label, exchange};
 use crate::agents::{Fault, Judge};
+use crate::console::wording::{counted, interval, percent};
 use crate::dispatch::Dispatcher;
-use crate::report::wording::{counted, interval, percent};
 use crate::suites::Grade;
 use crate::suites::tasks::Rubric;
 

@@ -16,8 +16,9 @@ use serde_json::json;
 use super::session::{Interrupted, Limits, Session};
 use super::{Common, eval};
 use crate::agents::Judge;
+use crate::console::wording::counted;
+use crate::load;
 use crate::report::describe_spent;
-use crate::report::wording::counted;
 use crate::search::{Allowance, shape};
 use crate::study::{self, Budget, Study};
 use crate::suites::Split;
@@ -68,7 +69,7 @@ struct Checkup {
 }
 
 pub(super) async fn run(args: Args, common: &Common) -> Result<()> {
-    let study = Study::load(study::source(args.study.as_deref())?, &common.runs_dir).await?;
+    let study = load::study(study::source(args.study.as_deref())?, &common.runs_dir).await?;
     let labels = args.labels.as_deref().map(|file| labels::read(file, &study)).transpose()?;
     let budget = study.budget(args.limits.budget)?;
     let mut checkup = Checkup::of_plan(&study, budget);

@@ -5,7 +5,7 @@ use std::fmt;
 use harness_tuner_search::Objective;
 use serde::Serialize;
 
-use crate::report::wording::counted;
+use crate::console::wording::counted;
 
 /// The normal quantiles of a 95% interval, and of finding a loss 4 times in 5.
 const CONFIDENCE: f64 = 1.96;

@@ -4,7 +4,7 @@ use harness_tuner_search::{Estimate, Interval};
 use serde::Serialize;
 
 use super::chart::{Axis, Chart, Kind, Point, Series};
-use crate::report::wording::{count, percent, usd};
+use crate::console::wording::{count, percent, usd};
 use crate::report::{Arm, Measured, Night, Summary};
 use crate::search::Findings;
 use crate::study::CostUnit;

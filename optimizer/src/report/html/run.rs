@@ -5,9 +5,10 @@ use harness_tuner_search::Interval;
 use serde_json::{Value, json};
 
 use super::{Pages, plots, tasks};
+use crate::console::wording::{interval, percent, points, ratio};
 use crate::report::terminal::{arm_rows, describe_change};
-use crate::report::wording::{interval, percent, points, ratio};
-use crate::report::{Summary, TestReport, changes, describe_estimate, spelled_out};
+use crate::report::{Summary, TestReport, changes, spelled_out};
+use crate::search::describe_estimate;
 use crate::search::{Effect, Findings};
 use crate::store::Run;
 

@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Pages, graph};
-use crate::report::wording::{count, counted};
+use crate::console::wording::{count, counted};
 use crate::store::{Record, Run};
 
 /// Longer texts lose their middle. `export --format atif` has them whole.

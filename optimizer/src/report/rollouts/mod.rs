@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 pub use atif::Trajectories;
 
-use super::wording::inert;
+use crate::console::wording::inert;
 use crate::store::Record;
 
 /// One row for each rollout, lost ones too. An unknown figure is an empty cell.

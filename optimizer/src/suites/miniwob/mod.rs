@@ -19,7 +19,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 
 use super::{Setting, Suite, Task, Trial, wheel};
-use crate::study::Shares;
+use crate::suites::Shares;
 use browser::Browser;
 use trial::PageTrial;
 use view::Settings;

@@ -29,8 +29,8 @@ use self::spec::{Reader, TaskSpec};
 use super::records::{Record, Records};
 use super::workbench::{Bench, unknown_task};
 use super::{Suite, Task, Trial, Workbench};
-use crate::cli::tell;
-use crate::report::wording::counted;
+use crate::console::tell;
+use crate::console::wording::counted;
 
 /// Reads tasks for an agent that grades itself. They need an `id`, and may hold any other fields.
 pub fn read_records(path: &Path) -> Result<Vec<Task>, InputError> {

@@ -3,7 +3,7 @@
 use harness_tuner_core::Tool;
 use harness_tuner_core::input::Invalid;
 
-use super::AgentKind;
+use crate::study::AgentKind;
 use crate::suites::Suite;
 
 pub(super) fn check(suite: &dyn Suite, agent: AgentKind, tools: &[Tool]) -> Result<(), Invalid> {

@@ -14,11 +14,11 @@ pub enum Program {
 }
 
 /// What one start of a program needs.
-pub(super) struct Launch {
+pub(crate) struct Launch {
     /// A file's name in the home, and its text.
-    pub(super) settings: (&'static str, String),
-    pub(super) arguments: Vec<String>,
-    pub(super) variables: Vec<(&'static str, String)>,
+    pub(crate) settings: (&'static str, String),
+    pub(crate) arguments: Vec<String>,
+    pub(crate) variables: Vec<(&'static str, String)>,
 }
 
 impl Program {
@@ -31,7 +31,7 @@ impl Program {
     }
 
     /// The command's name, and the way to get the version that we test with.
-    pub(super) fn command(self) -> (&'static str, &'static str) {
+    pub(crate) fn command(self) -> (&'static str, &'static str) {
         match self {
             Self::Codex => ("codex", "npm install --global @openai/codex@0.177.4"),
             Self::Dsh => ("dsh", "pip install deepseek-harness-sdk==0.2.1rc2"),
@@ -53,7 +53,7 @@ impl Program {
         }
     }
 
-    pub(super) fn launch(self, origin: &str, token: &str, model: &str, task: &str) -> Launch {
+    pub(crate) fn launch(self, origin: &str, token: &str, model: &str, task: &str) -> Launch {
         let (file, settings, arguments, variables): (_, _, &[&str], &[_]) = match self {
             Self::Codex => (
                 "config.toml",
@@ -100,6 +100,6 @@ impl Program {
 }
 
 /// The row of a dsh patch that chooses the model.
-pub(super) fn dsh_model(name: &str) -> serde_json::Value {
+pub(crate) fn dsh_model(name: &str) -> serde_json::Value {
     json!({"id": "agent-default-model", "config": {"provider": "deepseek-official", "model": name}})
 }

@@ -9,9 +9,8 @@ use harness_tuner_core::Digest;
 use harness_tuner_core::input::{Invalid, Source, fix_for};
 use serde::Deserialize;
 
-use super::spec::SuiteSpec;
-use super::{AgentKind, StudySpec, SuiteKind};
 use crate::name_of;
+use crate::study::{AgentKind, StudySpec, SuiteKind, SuiteSpec};
 use crate::suites::bridge::{Bridge, BuiltIn, Launch, Setup};
 use crate::suites::coding::{Coding, CodingSet};
 use crate::suites::miniwob::MiniWob;

@@ -53,7 +53,7 @@ impl Progress {
 
     pub fn say(&self, line: &str) {
         self.state().last_line = Instant::now();
-        self.bar.suspend(|| crate::cli::tell(&inert(line)));
+        self.bar.suspend(|| super::tell(&inert(line)));
     }
 
     pub fn stage(&self, name: &str) {
@@ -115,7 +115,7 @@ impl Progress {
 
 impl Stage {
     fn figures(&self) -> String {
-        let tokens = super::mean(self.tokens.iter().copied())
+        let tokens = crate::mean(self.tokens.iter().copied())
             .map(|tokens| format!(", {} tokens a task", count(tokens)));
         format!(
             "{} solved{}",

@@ -14,7 +14,7 @@ fn each_module_imports_only_from_those_before_it() {
             let path = entry.unwrap().into_path();
             let text = std::fs::read_to_string(&path).unwrap_or_default();
             let used =
-                layers[height + 1..].iter().filter(|up| text.contains(&format!("crate::{up}")));
+                layers[height + 1..].iter().filter(|up| text.contains(&format!("crate::{up}::")));
             upward.extend(used.map(|up| format!("{} uses {up}", path.display())));
         }
     }

@@ -82,11 +82,11 @@ fn requests_sent_at_once_all_get_through_a_budget_that_has_room_for_one() {
 #[test]
 fn a_learned_rule_runs_only_the_tools_that_the_study_lists() {
     let server = Server::start(clerk).unwrap();
-    let tasks = (0..12).map(|n| json!({"id": n, "prompt": format!("A refund of {n}"), "expect_calls": "refund", "split": split_of(n)}));
+    let tasks = (0..24).map(|n| json!({"id": n, "prompt": format!("A refund of {n}"), "expect_calls": "refund", "split": split_of(n)}));
     let more = "seed: {tools: {results: {find: error-flag, policy: error-flag}}}
 space: {reuse.rules: {learn: {allow: [{tool: policy}]}}}";
     let project = support(&server, tasks, more);
-    let result = project.json("optimize --iterations 2 --max-rollouts 44");
+    let result = project.json("optimize --iterations 2 --max-rollouts 100");
     let rules = json!([{"after": {"tool": "find"}, "then": {"tool": "policy"}}]);
     assert_eq!(
         [&result["config"]["reuse"]["rules"], &result["test"]["verdict"]],

@@ -11,7 +11,7 @@ from pathlib import Path
 from deepseek_harness import DeepSeekHarness
 from programs import ROOT, Server, confined
 
-SETTINGS = ROOT / "optimizer/src/agents/client"
+SETTINGS = ROOT / "optimizer/src/clients"
 SHORT_PROMPT = "You are a coding agent. Use the tools to do the task, then answer briefly."
 EPISODE_SECONDS = 300
 

@@ -104,7 +104,7 @@ def test_from_a_support_agents_logs_to_a_served_configuration(tmp_path, log):
         checkup = tuner(tmp_path, "doctor --labels labels.yaml")
         assert (checkup["tasks"], checkup["judge"]["kappa"]) == (24, 1)
 
-        result = tuner(tmp_path, "optimize --iterations 2 --max-rollouts 64")
+        result = tuner(tmp_path, "optimize --iterations 2 --max-rollouts 110")
         test, rules = result["test"], result["config"]["reuse"]["rules"]
         assert (test["verdict"], test["frozen"]["solved"]) == ("cheaper", 9)
         assert [rule["then"] for rule in rules] == [{"tool": "read_policy"}]

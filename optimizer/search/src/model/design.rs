@@ -89,16 +89,28 @@ pub(super) fn band(knob: &Knob, level: usize) -> usize {
     if is_range(knob) { 3 * level / knob.levels.len() } else { level }
 }
 
-/// Summed in fixed lanes, which the compiler vectorises without changing the result.
+/// Half of a fit's time, so it uses the widest vectors that the processor has.
 fn dot(a: &[f32], b: &[f32], c: &[f32]) -> f64 {
-    const LANES: usize = 16;
-    let [(a, a_rest), (b, b_rest), (c, c_rest)] = [a, b, c].map(<[f32]>::as_chunks::<LANES>);
-    let mut sums = [0.0; LANES];
-    for ((a, b), c) in a.iter().zip(b).zip(c) {
-        for lane in 0..LANES {
-            sums[lane] += a[lane] * b[lane] * c[lane];
+    pulp::Arch::new().dispatch(Dot([a, b, c]))
+}
+
+struct Dot<'a>([&'a [f32]; 3]);
+
+impl pulp::WithSimd for Dot<'_> {
+    type Output = f64;
+
+    /// The lanes are fixed, so the result is the same whatever the vectors' width.
+    #[inline(always)]
+    fn with_simd<S: pulp::Simd>(self, _: S) -> f64 {
+        const LANES: usize = 16;
+        let [(a, a_rest), (b, b_rest), (c, c_rest)] = self.0.map(<[f32]>::as_chunks::<LANES>);
+        let mut sums = [0.0; LANES];
+        for ((a, b), c) in a.iter().zip(b).zip(c) {
+            for lane in 0..LANES {
+                sums[lane] += a[lane] * b[lane] * c[lane];
+            }
         }
+        let rest = a_rest.iter().zip(b_rest).zip(c_rest).map(|((a, b), c)| a * b * c);
+        f64::from(sums.into_iter().chain(rest).sum::<f32>())
     }
-    let rest = a_rest.iter().zip(b_rest).zip(c_rest).map(|((a, b), c)| a * b * c);
-    f64::from(sums.into_iter().chain(rest).sum::<f32>())
 }

@@ -4,10 +4,15 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from speed.commands import every_command
+from speed.commands import every_command, library
 from speed.rollouts import beside_inspect, many_at_once
 
-PARTS = {"inspect": beside_inspect, "concurrent": many_at_once, "commands": every_command}
+PARTS = {
+    "inspect": beside_inspect,
+    "concurrent": many_at_once,
+    "commands": every_command,
+    "library": library,
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", choices=PARTS)

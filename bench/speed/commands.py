@@ -23,12 +23,13 @@ COMMANDS = [
     "export --force -o frozen.yaml",
     "export --format atif -o rollouts",
     "audit rollouts",
+    "tasks from-logs rollouts -o drafts.yaml",
     "run --config frozen.yaml hello",
     "prune --older-than 0",
 ]
 # A command is run again until it has taken this long in all, but for one that changes the record.
 ENOUGH_SECONDS = 0.3
-ONCE = ("eval", "ablate", "optimize", "prune", "export")
+ONCE = ("eval", "ablate", "optimize", "prune", "export", "tasks")
 
 
 def seconds_of(command: str, folder: Path) -> float:
@@ -53,3 +54,7 @@ def every_command(scratch: Path) -> None:
                 for tasks in SIZES
             ]
             print(f"| `{command}` |", *(f"{1000 * seconds:,.0f} ms |" for seconds in times))
+
+
+def library(scratch: Path) -> None:
+    subprocess.run(["harness-tuner-library-speed"], cwd=scratch, check=True)

@@ -11,8 +11,6 @@ use crate::random::Random;
 
 /// Each knob's effect by task is drawn again once in this many sweeps.
 const TASTE_PERIOD: usize = 4;
-/// So few rollouts cannot show the gate that an agent's outcomes hardly ever change.
-const CALM_ROLLOUTS: f64 = 30.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Length {
@@ -63,9 +61,6 @@ pub(super) fn run(
         }
     };
     let (prior, random) = (response.prior(), &mut random);
-    let is_gate = !features.finalists.is_empty();
-    let least_liveliness =
-        if is_gate { (CALM_ROLLOUTS / design.rows as f64).min(1.0) } else { 0.0 };
     let mut fit = Fit::new(design.rows);
     let mut effects = Effects::new(features, &prior);
     let mut tasks = GroupEffect::new(&design.tasks);
@@ -73,7 +68,7 @@ pub(super) fn run(
 
     for sweep in 1..=length.warm_up + length.draws * length.sweeps_per_draw {
         response.update(&mut fit, &mut tasks, random);
-        let liveliness = response.liveliness(&fit).max(least_liveliness);
+        let liveliness = response.liveliness(&fit).max(features.least_liveliness);
         let (noise, residuals) = (fit.noise, &mut fit.residuals);
         tasks.update(&prior.task_scales, prior.centre_spread, noise, residuals, random);
         effects.update(sweep, design, liveliness, noise, residuals, random);

@@ -6,7 +6,6 @@ use crate::{Knob, Point, Space};
 
 /// Pairs beyond this many, those least tried, are taken to have no effect.
 const MOST_PAIRS: usize = 1200;
-
 /// How firmly the prior expects the sign of an effect on success. See [`Curve::lean`].
 const RANGE_LEAN: f64 = 0.8;
 const SEED_LEAN: f64 = 0.3;
@@ -18,12 +17,14 @@ struct Outlook {
     partners: f64,
     /// The lean of a choice that is not the seed's.
     choice_lean: f64,
+    /// So few rollouts cannot show that an agent's outcomes hardly ever change.
+    calm_rollouts: f64,
 }
 
 /// A search finds only what it thinks possible.
-const OPEN: Outlook = Outlook { partners: 2.0, choice_lean: 0.0 };
+const OPEN: Outlook = Outlook { partners: 2.0, choice_lean: 0.0, calm_rollouts: 0.0 };
 /// Finalists were picked for looking good, so they are judged with more doubt.
-const WARY: Outlook = Outlook { partners: 0.5, choice_lean: -0.3 };
+const WARY: Outlook = Outlook { partners: 0.5, choice_lean: -0.3, calm_rollouts: 30.0 };
 
 #[derive(Clone, Debug)]
 pub(super) struct Features {
@@ -36,6 +37,8 @@ pub(super) struct Features {
     pub(super) pair_odds: Vec<f64>,
     /// The levels of each finalist, which may differ from the sum of its parts.
     pub(super) finalists: Vec<Vec<usize>>,
+    /// The least that the odds of every effect are multiplied by.
+    pub(super) least_liveliness: f64,
 }
 
 /// An effect that adds up over knobs.
@@ -85,7 +88,8 @@ impl Features {
             |pair: &[usize; 2]| pair.iter().fold(odds, |odds, &s| odds / counts[switches[s].knob]);
         let pair_odds = pairs.iter().map(share).collect();
         let finalists = finalists.iter().map(|point| point.levels(space)).collect();
-        Self { offsets, curves, switches, pairs, pair_odds, finalists }
+        let least_liveliness = (outlook.calm_rollouts / rows.len().max(1) as f64).min(1.0);
+        Self { offsets, curves, switches, pairs, pair_odds, finalists, least_liveliness }
     }
 }
 

@@ -15,8 +15,7 @@ use serde_json::{Value, json};
 use super::{Common, freeze};
 use crate::console::wording::{counted, interval, or_unknown, points, ratio};
 use crate::report::{Arm, TestReport, arms_table, changes, spelled_out};
-use crate::store::Store;
-use crate::store::TEST;
+use crate::store::{Store, TEST};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -15,8 +15,7 @@ use crate::agents::client::Settings;
 use crate::clients::Program;
 use crate::name_of;
 use crate::report::TestReport;
-use crate::store::Store;
-use crate::store::TEST;
+use crate::store::{Store, TEST};
 use crate::study::AgentKind;
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -6,9 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Common, Named, inspect};
 use crate::search::Findings;
-use crate::store::FINDINGS;
-use crate::store::FROZEN;
-use crate::store::{Batch, Phase, Run, Status, Store};
+use crate::store::{Batch, FINDINGS, FROZEN, Phase, Run, Status, Store};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

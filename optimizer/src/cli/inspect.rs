@@ -7,8 +7,7 @@ use super::{Common, Named, eval, report};
 use crate::console::wording::duration;
 use crate::name_of;
 use crate::report::{Summary, TestReport, table};
-use crate::store::TEST;
-use crate::store::{Run, Store};
+use crate::store::{Run, Store, TEST};
 
 pub(super) async fn runs(common: &Common) -> Result<()> {
     let (mut listed, mut rows) = (Vec::new(), Vec::new());

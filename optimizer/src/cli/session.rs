@@ -12,8 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::Common;
 use crate::agents::{self, Agent};
-use crate::console::Progress;
-use crate::console::tell;
+use crate::console::{Progress, tell};
 use crate::dispatch::{DeadEnd, Dispatcher, OutOfBudget, Purse};
 use crate::store::{CONDITIONS, Run, Status, Store};
 use crate::study::{AgentKind, Budget, Study};

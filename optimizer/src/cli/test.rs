@@ -10,8 +10,7 @@ use crate::console::tell;
 use crate::dispatch::Dispatcher;
 use crate::load;
 use crate::report::TestReport;
-use crate::store::TEST;
-use crate::store::{Batch, Candidate, Phase, Store};
+use crate::store::{Batch, Candidate, Phase, Store, TEST};
 use crate::study::{Budget, Study};
 use crate::suites::Split;
 

@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Common;
 use crate::console::wording::counted;
 use crate::dispatch::cost_of;
-use crate::store::FROZEN;
-use crate::store::{Rollout, Run, Status, Store};
+use crate::store::{FROZEN, Rollout, Run, Status, Store};
 
 const LISTED_PROBLEMS: usize = 20;
 

@@ -10,8 +10,7 @@ use super::{Arm, Section, TestReport};
 use crate::console::wording::{count, or_unknown, percent, usd};
 use crate::mean;
 use crate::name_of;
-use crate::store::TEST;
-use crate::store::{Run, Spent};
+use crate::store::{Run, Spent, TEST};
 
 const NIGHTS: u32 = 30;
 

@@ -13,8 +13,7 @@ use crate::console::wording::{
     brief, count, counted, duration, interval, or_unknown, percent, points, ratio, usd,
 };
 use crate::name_of;
-use crate::search::describe_cost;
-use crate::search::{Assessed, Change, Findings};
+use crate::search::{Assessed, Change, Findings, describe_cost};
 use crate::store::Spent;
 
 const LISTED_TASKS: usize = 3;

@@ -26,7 +26,6 @@ pub(crate) use miner::Miner;
 pub use setup::shape;
 
 use crate::dispatch::{Amount, DeadEnd, Dispatcher, OutOfBudget, Tried};
-
 use crate::mean;
 use crate::store::{Batch, Phase, Plan};
 use editor::{Editor, Placed, Standing};

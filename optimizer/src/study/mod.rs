@@ -21,8 +21,7 @@ pub(crate) use seed::Seed;
 pub use spec::{AgentKind, AgentSpec, Budget, CostUnit, StudySpec, SuiteKind, SuiteSpec};
 pub use split::{Searchable, Splits};
 
-use crate::suites::Subsets;
-use crate::suites::{Split, Suite, Task};
+use crate::suites::{Split, Subsets, Suite, Task};
 use space::Space;
 
 pub const DEFAULT_FILE: &str = "study.yaml";

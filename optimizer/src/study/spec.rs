@@ -13,9 +13,8 @@ use serde_json::{Map, Value};
 
 use super::space::KnobSpec;
 use crate::clients::Program;
-use crate::suites::Shares;
-use crate::suites::Split;
 use crate::suites::miniwob::SplitBy;
+use crate::suites::{Shares, Split};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -3,8 +3,7 @@
 use harness_tuner_core::{Config, Template};
 use serde_json::{Value, json};
 
-use crate::clients::Program;
-use crate::clients::dsh_model;
+use crate::clients::{Program, dsh_model};
 
 /// dsh's plugins, each with the tools that go when it is disabled.
 const DSH_PLUGINS: [(&str, &[&str]); 11] = [

@@ -8,8 +8,7 @@ use super::{Pages, plots, tasks};
 use crate::console::wording::{interval, percent, points, ratio};
 use crate::report::terminal::{arm_rows, describe_change};
 use crate::report::{Summary, TestReport, changes, spelled_out};
-use crate::search::describe_estimate;
-use crate::search::{Effect, Findings};
+use crate::search::{Effect, Findings, describe_estimate};
 use crate::store::Run;
 
 /// `evaluation` is the result of a run that only scored configurations.
